@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+project(Candor VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CANDOR_TESTS "Build the tests" OFF)
+option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+set(CANDOR_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+include(GNUInstallDirs)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+
+set(CANDOR_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CANDOR_WERROR)
+  list(APPEND CANDOR_WARNINGS -Werror)
+endif()
+if(CANDOR_SANITIZE)
+  add_compile_options(-fsanitize=${CANDOR_SANITIZE} -fno-sanitize-recover=all -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${CANDOR_SANITIZE})
+endif()
+
+# Gives `target` the project's include root and warnings.
+function(candor_settings target)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE ${CANDOR_WARNINGS})
+endfunction()
+
+# One source folder, one static library: candor_library(NAME SOURCES ... LINKS ...).
+function(candor_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_library(${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(${name} PUBLIC ${ARG_LINKS})
+  candor_settings(${name})
+endfunction()
+
+add_subdirectory(schemas)
+add_subdirectory(collector)
+add_subdirectory(viewer-core)
+add_subdirectory(cli)
+if(CANDOR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+pkg_check_modules(CAPNP REQUIRED IMPORTED_TARGET capnp)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET liblz4 libxxhash liblzma zlib)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+find_program(CAPNP_TOOL capnp REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/recording.capnp.c++ ${generated}/recording.capnp.h
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+  COMMAND ${CAPNP_TOOL} compile -oc++:${generated} --src-prefix=${CMAKE_CURRENT_SOURCE_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/recording.capnp
+  DEPENDS recording.capnp)
+
+candor_library(candor_schemas
+  SOURCES ${generated}/recording.capnp.c++
+          causes.cpp chunk_reader.cpp chunk_writer.cpp columns.cpp elf_debug_file.cpp elf_file.cpp
+          elf_frame_ranges.cpp elf_plt.cpp elf_symbols.cpp envelope.cpp file.cpp layout.cpp metadata.cpp
+          packed.cpp text.cpp trace.cpp units.cpp
+  LINKS fmt::fmt PkgConfig::CAPNP PkgConfig::ELFUTILS PkgConfig::COMPRESSION Threads::Threads)
+target_include_directories(candor_schemas SYSTEM PRIVATE ${generated})

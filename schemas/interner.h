@@ -1,0 +1,61 @@
+// Numbers distinct values in order of first appearance.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace candor {
+
+inline uint64_t hash_mix(uint64_t a, uint64_t b) {
+  const auto product = static_cast<__uint128_t>(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd1b54a32d192ed03);
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+
+/// XXH3, which is the same in every release and on every machine.
+uint64_t hash_bytes(std::string_view bytes, uint64_t seed = 0);
+
+/// `T` has `==` and `uint64_t key() const`, a hash. Id 0 is a default `T` that stands for "none", and
+/// `intern` never returns it. After `clear` the memory is reused, so a steady state allocates nothing.
+template <class T>
+class Interner {
+ public:
+  uint32_t intern(const T& value) {
+    if (values_.size() * 2 > slots_.size()) grow();
+    uint32_t& slot = slot_for(value);
+    if (slot == 0) {
+      slot = size();
+      values_.push_back(value);
+    }
+    return slot;
+  }
+
+  const T& operator[](uint32_t id) const { return values_[id]; }
+  /// One more than the highest id.
+  uint32_t size() const { return static_cast<uint32_t>(values_.size()); }
+  const std::vector<T>& values() const { return values_; }
+
+  void clear() {
+    values_.resize(1);
+    std::ranges::fill(slots_, 0);
+  }
+
+ private:
+  uint32_t& slot_for(const T& value) {
+    const size_t mask = slots_.size() - 1;
+    size_t index = value.key() & mask;
+    while (slots_[index] != 0 && !(values_[slots_[index]] == value)) index = (index + 1) & mask;
+    return slots_[index];
+  }
+
+  void grow() {
+    slots_.assign(std::max<size_t>(64, slots_.size() * 2), 0);
+    for (uint32_t id = 1; id < size(); ++id) slot_for(values_[id]) = id;
+  }
+
+  std::vector<T> values_ = std::vector<T>(1);
+  std::vector<uint32_t> slots_;  // Open addressing; at most half full
+};
+
+}  // namespace candor

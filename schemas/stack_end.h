@@ -1,0 +1,68 @@
+// How the unwinding of a stack ended: at the root, or early for a reason.
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
+namespace candor {
+
+enum class StackKind : uint8_t { exact, recovered, partial };
+
+inline constexpr std::string_view kStackKindNames[] = {"exact", "recovered", "partial"};
+
+/// The numbers are stored in recordings: append only.
+enum class StackEnd : uint8_t {
+  exact,
+  recovered,
+  no_unwind_info,
+  bad_unwind_info,
+  unmapped_code,
+  unreadable_code,
+  beyond_window,
+  stack_moved,
+  callers_unstable,
+  too_deep,
+  no_user_stack,
+  foreign_abi,
+  register_unknown,
+  brief_wait,
+  damaged,
+};
+
+struct StackEndInfo {
+  std::string_view name;
+  std::string_view cure;
+};
+
+inline constexpr StackEndInfo kStackEnds[] = {
+    {"exact", ""},
+    {"recovered", ""},
+    {"no_unwind_info",
+     "Compile it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; give assembly .cfi "
+     "directives."},
+    {"bad_unwind_info", "Its unwind table is wrong: check hand-written .cfi directives, or rebuild it."},
+    {"unmapped_code",
+     "A return address is in no known code: look for a stack switch or a wrong unwind table."},
+    {"unreadable_code", "Keep the file readable, and in place for a moment after it starts."},
+    {"beyond_window",
+     "The stack is larger than the copy, and the process could not be read: use --sampler ptrace."},
+    {"stack_moved", "The thread returned before its outer frames were read: use --sampler ptrace."},
+    {"callers_unstable", "Its callers change faster than they can be read: use --sampler ptrace."},
+    {"too_deep", "The stack has more than 8,192 frames: reduce the recursion."},
+    {"no_user_stack", "The kernel gave no user stack, as in exec and page faults on the stack: none needed."},
+    {"foreign_abi", "32-bit code is not unwound: build it with -m64."},
+    {"register_unknown", "A register that the table needs was not captured: use --sampler ptrace."},
+    {"brief_wait", "The waits ended before their stack was read: none needed."},
+    {"damaged", "Its frames were in a damaged block: copy the result again."},
+};
+static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::damaged) + 1);
+
+inline const StackEndInfo& describe(StackEnd end) { return kStackEnds[static_cast<size_t>(end)]; }
+
+inline StackKind kind_of(StackEnd end) {
+  if (end == StackEnd::exact) return StackKind::exact;
+  return end == StackEnd::recovered ? StackKind::recovered : StackKind::partial;
+}
+
+}  // namespace candor
