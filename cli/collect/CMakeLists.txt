@@ -1,0 +1,5 @@
+add_executable(collect main.cpp)
+target_link_libraries(collect PRIVATE candor_collector CLI11::CLI11)
+target_compile_definitions(collect PRIVATE CANDOR_VERSION="${PROJECT_VERSION}")
+candor_settings(collect)
+install(TARGETS collect)

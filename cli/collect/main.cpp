@@ -1,0 +1,120 @@
+// The command line of `collect`.
+#include "cli/arguments.h"
+#include "collector/control.h"
+#include "collector/settings.h"
+#include "schemas/text.h"
+
+namespace candor {
+namespace {
+
+constexpr uint64_t kHighestRate = 100'000;  // The kernel's clock events go no faster.
+
+constexpr const char* kExamples = R"(Examples:
+  collect -- ./app arg1 arg2              Record into ./result_dir
+  collect --max-raw 200M -o run1 -- ./app Keep the samples within 200 MiB
+  collect --waits -- ./app                Also record where threads block
+  collect --resume-after 1m --duration 30s -- ./app
+  collect --control pause -o run1         Pause the recording that runs there
+  analyze result_dir                      Read the result
+
+Records where a program and its descendants spend their time, and every loss of data.)";
+
+constexpr const char* kFooter =
+    R"(The command follows the options, after `--`. The exit status is the command's
+(128 + N for signal N), 125 if collect itself fails, 126 if the command cannot be run,
+and 127 if it is not found.)";
+
+void add_storage_options(CLI::App& app, CollectSettings& settings) {
+  Options options(app);
+  options.value("-o,--output", "DIR", "Result folder [result_dir]; an earlier result moves to DIR/old-N",
+                [&](const std::string& text) {
+                  if (text.empty()) throw Error("the folder's name is empty");
+                  settings.output = text;
+                });
+  app.add_flag("--overwrite", settings.overwrite, "Delete the earlier result instead");
+  options.value("--max-raw", "SIZE", "Limit on DIR/raw, at least 64K [1G]", [&](const std::string& text) {
+    settings.max_raw = parse_size(text);
+    if (settings.max_raw < kSmallestMaxRaw)
+      throw Error(fmt::format("'{}' is below the least size, 64K", text));
+  });
+  options.choice("--on-limit", "At the limit: thin old samples, drop them, or stop recording [thin]",
+                 settings.on_limit,
+                 {{"thin", LimitPolicy::thin}, {"ring", LimitPolicy::ring}, {"stop", LimitPolicy::stop}});
+}
+
+void add_sampling_options(CLI::App& app, CollectSettings& settings) {
+  Options options(app);
+  options.value("--rate", "HZ", "Samples per CPU second [1000]", [&](const std::string& text) {
+    settings.sampler.rate = parse_count(text);
+    if (settings.sampler.rate < 1 || settings.sampler.rate > kHighestRate)
+      throw Error(fmt::format("'{}' is not between 1 and {}", text, kHighestRate));
+  });
+  app.add_flag("--waits", settings.waits, "Also record where threads block");
+  app.add_flag("--start-paused", settings.start_paused, "Record nothing until resumed");
+  options.value("--resume-after", "TIME", "Start paused, and resume after this time",
+                [&](const std::string& text) {
+                  settings.resume_after = parse_duration(text);
+                  settings.start_paused = true;
+                });
+  options.value("--duration", "TIME", "Stop recording after this much; the command runs on",
+                [&](const std::string& text) {
+                  settings.duration = parse_duration(text);
+                  if (settings.duration == 0) throw Error(fmt::format("'{}' would record nothing", text));
+                });
+}
+
+void add_process_options(CLI::App& app, CollectSettings& settings) {
+  Options options(app);
+  options.choice("--leftovers", "For descendants that outlive the command [kill]", settings.leftovers,
+                 {{"kill", Leftovers::kill}, {"wait", Leftovers::wait}, {"detach", Leftovers::detach}});
+  options.value("--grace", "TIME", "Between SIGTERM and SIGKILL [5s]",
+                [&](const std::string& text) { settings.grace = parse_duration(text); });
+}
+
+int run(std::vector<std::string> arguments) {
+  CollectSettings settings;
+  std::string control;
+  CLI::App app(kExamples, "collect");
+  app.footer(kFooter);
+  add_storage_options(app, settings);
+  add_sampling_options(app, settings);
+  add_process_options(app, settings);
+  Options(app).choice<std::string>(
+      "--control", "Steer the recording that runs in DIR", control,
+      {{"pause", "pause"}, {"resume", "resume"}, {"stop", "stop"}, {"status", "status"}});
+
+  // Without `--`, the command starts at the first word that is no option.
+  const auto separator = std::ranges::find(arguments, "--");
+  const bool separated = separator != arguments.end();
+  if (separated) settings.command.assign(separator + 1, arguments.end());
+  arguments.erase(separator, arguments.end());
+  app.prefix_command(!separated);
+  if (!parse_arguments(app, arguments)) return 0;
+  if (!separated) settings.command = app.remaining();
+  if (!separated && !settings.command.empty() && settings.command[0].starts_with('-'))
+    throw Error(fmt::format("unknown option '{}'; see `collect --help`", settings.command[0]));
+
+  if (!control.empty()) {
+    if (!settings.command.empty()) throw Error("--control steers a running recording, and takes no command");
+    const std::string reply = send_control_request(settings.output, control);
+    if (reply.starts_with("stopped") && (control == "pause" || control == "resume"))
+      throw Error(fmt::format("cannot {} a recording that has stopped", control));
+    fmt::print("{}\n", printable(reply));
+    return 0;
+  }
+  if (settings.command.empty())
+    throw Error("no command given; try `collect -- ./app`, or see `collect --help`");
+  return collect(settings);
+}
+
+}  // namespace
+}  // namespace candor
+
+int main(int argc, char** argv) {
+  try {
+    return candor::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "collect: %s\n", candor::printable(error.what()).c_str());
+    return candor::kExitOwnFailure;
+  }
+}

@@ -1,0 +1,42 @@
+// Reads records from one of the kernel's ring buffers.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace candor {
+
+/// The kernel writes at `data_head`, and never passes `data_tail`, which only we move.
+class PerfRing {
+ public:
+  /// `data` has a size that is a power of two.
+  PerfRing(perf_event_mmap_page* control, std::span<const char> data) : control_(control), data_(data) {}
+
+  /// Takes note of what has been written. `front` sees no record that is written later.
+  void refresh();
+  /// The oldest record, in place unless it wraps around the end; empty if there is none.
+  std::string_view front();
+  /// Gives the space of the last `front` back to the kernel.
+  void pop();
+
+  /// The room that was left at the last `refresh`.
+  size_t free_bytes() const { return free_bytes_; }
+  /// Whether bytes that were no record have been discarded since the last call.
+  bool take_corruption();
+
+ private:
+  perf_event_mmap_page* control_;
+  std::span<const char> data_;
+  uint64_t head_ = 0;
+  uint64_t tail_ = 0;
+  size_t front_bytes_ = 0;
+  size_t free_bytes_ = 0;
+  bool corrupt_ = false;
+  std::vector<uint64_t> joined_;  // At most 64 KiB, the largest size that a header can state
+};
+
+}  // namespace candor

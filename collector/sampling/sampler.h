@@ -1,0 +1,76 @@
+// The seam between a source of samples and the rest of the collector. Times are CLOCK_MONOTONIC.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collector/unwind/mapping.h"
+#include "collector/unwind/stack_memory.h"
+#include "schemas/metadata.h"
+#include "schemas/trace.h"
+
+namespace candor {
+
+struct TaskId {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+};
+
+/// It points into the sampler's buffers, and is valid only during `on_sample`.
+struct RawSample {
+  Nanos time = 0;
+  TaskId task;
+  uint16_t cpu = 0;
+  Nanos weight = 0;
+  std::span<const uint64_t> kernel_frames;  // Innermost first
+  Registers registers;                      // Of user mode; none known if the kernel gave none
+  bool foreign_abi = false;
+  std::string_view stack;  // From the stack pointer upwards
+};
+
+enum class Switch : uint8_t { in, blocked, preempted };
+
+/// Receives what happened, in order of time.
+class SampleSink {
+ public:
+  virtual ~SampleSink() = default;
+  virtual void on_sample(const RawSample& sample) = 0;
+  virtual void on_mapping(const MappingEvent& mapping) = 0;
+  virtual void on_fork(Nanos time, TaskId parent, TaskId child) = 0;
+  virtual void on_name(Nanos time, TaskId task, std::string_view name, bool is_exec) = 0;
+  virtual void on_exit(Nanos time, TaskId task) = 0;
+  virtual void on_switch(Nanos time, TaskId task, Switch change) = 0;
+  virtual void on_loss(Loss loss) = 0;
+  /// Mappings, forks, execs or exits may have gone unreported.
+  virtual void on_history_lost() = 0;
+  /// Whether context switches are being reported, from now on.
+  virtual void on_switches_known(Nanos time, bool known) = 0;
+};
+
+struct SamplerSettings {
+  uint64_t rate = 1000;
+};
+
+class Sampler {
+ public:
+  virtual ~Sampler() = default;
+
+  /// Fills in what the sampler has decided: its name, period and so on.
+  virtual void describe(Run& run) const = 0;
+  /// Each becomes readable when `drain` should not wait for its next turn.
+  virtual std::vector<int> descriptors() const = 0;
+  /// Passes on everything that has happened up to now, and returns that time.
+  virtual Nanos drain(SampleSink& sink) = 0;
+  /// Takes no more samples, and passes on the rest, with any loss that shows only now.
+  virtual void stop(SampleSink& sink) = 0;
+  /// The kernel's count of the CPU time that the whole tree has used. It goes on after `stop`.
+  virtual Nanos cpu_clock() = 0;
+};
+
+/// Samples `pid`, which has yet to exec, from that exec on. Throws with the cause and the cure.
+std::unique_ptr<Sampler> make_perf_sampler(const SamplerSettings& settings, uint32_t pid);
+
+}  // namespace candor

@@ -1,0 +1,183 @@
+// One run of `collect`: sets the parts up, runs the loop, and closes the recording.
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <set>
+
+#include "collector/control.h"
+#include "collector/process/machine.h"
+#include "collector/recorder.h"
+#include "collector/storage/result_folder.h"
+#include "collector/supervisor.h"
+#include "schemas/error.h"
+#include "schemas/text.h"
+
+namespace candor {
+namespace {
+
+/// If stderr was closed, the next file opened would get our messages. The target still finds it closed.
+void fill_standard_descriptors() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+    if (fcntl(fd, F_GETFD) < 0) open("/", O_PATH | O_CLOEXEC);
+}
+
+/// For once the target exists. Whoever is at the other end of its pipes should see them close when it does.
+void part_from_target() {
+  close(STDIN_FILENO);
+  close(STDOUT_FILENO);
+  fill_standard_descriptors();
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Run describe_run(const CollectSettings& settings) {
+  utsname system{};
+  uname(&system);
+  std::random_device entropy;
+  Run run{.id = uint64_t{entropy()} << 32 | entropy(),
+          .host = system.nodename,
+          .architecture = system.machine,
+          .kernel = system.release,
+          .cores = static_cast<float>(allowed_cores(getpid())),
+          .max_raw = settings.max_raw,
+          .waits = settings.waits};
+  for (const std::string& word : settings.command)
+    run.command += (run.command.empty() ? "" : " ") + shell_word(word);
+  return run;
+}
+
+class Session {
+ public:
+  explicit Session(const CollectSettings& settings)
+      : settings_(settings),
+        ledger_(claim_result_folder(settings.output, settings.overwrite, log_), describe_run(settings)) {}
+
+  int run() {
+    int status = kExitOwnFailure;
+    try {
+      status = launch_and_record();
+    } catch (const std::exception& error) {
+      log_.say(error.what());
+      const Nanos end = ledger_.snapshot().end;
+      ledger_.record(
+          {launched_ ? Cause::collector_died : Cause::launch_failed, 0, 0, end, end, error.what()});
+    }
+    if (!ledger_.close()) log_.say(fmt::format("cannot close the recording: {}", std::strerror(errno)));
+    if (!closing_words_.empty()) {
+      log_.say(closing_words_);
+      log_.say("next: analyze " + shell_word(settings_.output));
+    }
+    return status;
+  }
+
+ private:
+  int launch_and_record() {
+    Target target(settings_.command, signals_);
+    part_from_target();
+    const std::unique_ptr<Sampler> sampler = make_perf_sampler(settings_.sampler, target.pid());
+    const Nanos stolen = stolen_time();
+    ledger_.update([&](Manifest& manifest) {
+      sampler->describe(manifest.run);
+      manifest.run.start_realtime = now(CLOCK_REALTIME);
+      manifest.run.start_monotonic = now();
+    });
+    if (const int error = target.start()) {
+      const std::string message =
+          fmt::format("cannot run '{}': {}", settings_.command[0], std::strerror(error));
+      log_.say(message);
+      ledger_.record({Cause::launch_failed, 0, 0, 0, 0, message});
+      return error == ENOENT ? kExitNotFound : kExitCannotRun;
+    }
+    launched_ = true;
+
+    Writer writer(settings_.output, settings_.on_limit, ledger_);
+    Recorder recorder(*sampler, ledger_, writer, settings_.start_paused);
+    const int status = run_loop(target, *sampler, recorder);
+    recorder.finish();
+    writer.finish();
+    ledger_.update(
+        [&](Manifest& manifest) { manifest.cpu.stolen = std::max<Nanos>(stolen_time() - stolen, 0); });
+    closing_words_ = summarize(recorder.batches(), writer.ring());
+    return status;
+  }
+
+  int run_loop(Target& target, const Sampler& sampler, Recorder& recorder) {
+    EventLoop loop;
+    const Supervisor supervisor(loop, target, signals_, settings_, ledger_, log_, [&] { recorder.flush(); });
+    for (const int descriptor : sampler.descriptors())
+      loop.watch(descriptor, [&] {
+        recorder.poll();
+        return recorder.state() != Recorder::State::stopped;
+      });
+    loop.repeat([&] {
+      const Nanos interval = recorder.poll();
+      const Nanos left = settings_.duration.value_or(INT64_MAX) - recorder.recorded_time();
+      if (left <= 0) recorder.set_state(Recorder::State::stopped);
+      return left > 0 && recorder.state() == Recorder::State::recording ? std::min(interval, left) : interval;
+    });
+    if (settings_.resume_after)
+      loop.after(*settings_.resume_after, [&] { recorder.set_state(Recorder::State::recording); });
+
+    std::optional<ControlSocket> control;
+    try {
+      control.emplace(loop, settings_.output,
+                      [&](std::string_view request) { return obey(request, recorder); });
+    } catch (const Error& error) {
+      log_.say(error.what());
+    }
+    loop.run();
+    return supervisor.exit_status();
+  }
+
+  static std::string obey(std::string_view request, Recorder& recorder) {
+    using enum Recorder::State;
+    if (request == "pause") recorder.set_state(paused);
+    if (request == "resume") recorder.set_state(recording);
+    if (request == "stop") recorder.set_state(stopped);
+    const Recorder::State state = recorder.state();
+    return fmt::format("{}: {} samples in {}",
+                       state == recording ? "recording"
+                       : state == paused  ? "paused"
+                                          : "stopped",
+                       recorder.batches().cpu_samples(), format_duration(recorder.recorded_time()));
+  }
+
+  /// The verdict as far as it is known here; `analyze` also looks at the names.
+  std::string summarize(const BatchBuilder& batches, const ChunkRing& ring) const {
+    const Manifest manifest = ledger_.snapshot();
+    std::set<Cause> causes = judge({batches.cpu_samples(), batches.partial_stacks(), manifest.cpu.total(),
+                                    manifest.cpu.total() - batches.cpu_time() - lost_cpu(manifest.losses)});
+    for (const Loss& loss : manifest.losses) causes.insert(loss.cause);
+    if (ring.thinned()) causes.insert(Cause::limit_reached);
+    Severity worst = Severity::note;
+    std::string names;
+    for (const Cause cause : causes) {
+      worst = std::max(worst, describe(cause).severity);
+      if (describe(cause).severity != Severity::note)
+        names += fmt::format("{}{}", names.empty() ? " (" : ", ", describe(cause).name);
+    }
+    return fmt::format("{} samples in {}, {}, {}{}", batches.cpu_samples(), format_duration(manifest.end),
+                       format_size(ring.bytes()), verdict_name(worst), names.empty() ? "" : names + ")");
+  }
+
+  const CollectSettings& settings_;
+  const Signals signals_;
+  Log log_;
+  Ledger ledger_;
+  bool launched_ = false;
+  std::string closing_words_;
+};
+
+}  // namespace
+
+int collect(const CollectSettings& settings) {
+  fill_standard_descriptors();
+  return Session(settings).run();
+}
+
+}  // namespace candor

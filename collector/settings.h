@@ -1,0 +1,37 @@
+// What `collect` was asked to do.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/sampling/sampler.h"
+#include "collector/storage/chunk_ring.h"
+
+namespace candor {
+
+enum class Leftovers : uint8_t { kill, wait, detach };
+
+struct CollectSettings {
+  std::vector<std::string> command;
+  std::string output = "result_dir";
+  bool overwrite = false;
+  uint64_t max_raw = kGiB;
+  LimitPolicy on_limit = LimitPolicy::thin;
+  SamplerSettings sampler;
+  bool waits = false;
+  bool start_paused = false;
+  std::optional<Nanos> resume_after;
+  std::optional<Nanos> duration;  // Of recording, not counting pauses
+  Leftovers leftovers = Leftovers::kill;
+  Nanos grace = 5 * kSecond;
+};
+
+inline constexpr int kExitOwnFailure = 125;
+inline constexpr int kExitCannotRun = 126;
+inline constexpr int kExitNotFound = 127;
+
+/// Records the command, and returns the exit status. Throws if no result could be begun.
+int collect(const CollectSettings& settings);
+
+}  // namespace candor

@@ -1,0 +1,23 @@
+#include "collector/storage/log.h"
+
+#include <cstdio>
+
+#include "schemas/layout.h"
+#include "schemas/text.h"
+#include "schemas/units.h"
+
+namespace candor {
+
+constexpr size_t kMaxLogBytes = 64 * kKiB;
+
+void Log::open(const std::string& folder) {
+  file_ = Fd::open(folder + "/" + layout::kLog, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+}
+
+void Log::say(std::string_view message) {
+  const std::string line = "collect: " + printable(message) + "\n";
+  if (size_ + line.size() <= kMaxLogBytes && file_.write_at(size_, line)) size_ += line.size();
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace candor

@@ -1,0 +1,22 @@
+// The collector's own messages.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "schemas/file.h"
+
+namespace candor {
+
+/// Writes to stderr, and to collect.log up to 64 KiB.
+class Log {
+ public:
+  void open(const std::string& folder);
+  void say(std::string_view message);
+
+ private:
+  Fd file_;
+  size_t size_ = 0;
+};
+
+}  // namespace candor

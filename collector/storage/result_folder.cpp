@@ -1,0 +1,117 @@
+#include "collector/storage/result_folder.h"
+
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "schemas/error.h"
+#include "schemas/layout.h"
+#include "schemas/units.h"
+
+namespace candor {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_rank(const std::string& folder, const std::string& name) {
+  return layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(folder + "/" + name);
+}
+
+bool holds_result(const std::string& folder) {
+  return layout::holds_recording(folder) ||
+         std::ranges::any_of(list_folder(folder),
+                             [&](const std::string& name) { return is_rank(folder, name); });
+}
+
+/// The entries of `folder` that make up its result.
+std::vector<std::string> result_entries(const std::string& folder) {
+  std::vector<std::string> names = list_folder(folder);
+  const bool recording = layout::holds_recording(folder);
+  const bool result = holds_result(folder);
+  std::erase_if(names, [&](const std::string& name) {
+    const bool of_recording = name == layout::kManifest || name == layout::kRaw || name == layout::kNames ||
+                              name == layout::kLog || name == layout::kControl;
+    const bool of_result =
+        name == layout::kPacked || name.starts_with(layout::kIndex) || is_rank(folder, name);
+    return !(recording && of_recording) && !(result && of_result);
+  });
+  // If moving is interrupted, what stays behind is still known as a result.
+  std::ranges::stable_partition(names, [](const std::string& name) { return name != layout::kManifest; });
+  return names;
+}
+
+[[noreturn]] void refuse_live(const std::string& folder) {
+  throw Error(fmt::format("another collect is recording into '{}': choose another folder with -o", folder));
+}
+
+void refuse_unless_free(const std::string& folder, const std::vector<std::string>& earlier) {
+  for (const std::string& name : earlier)
+    if (layout::is_being_written(fmt::format("{}/{}", folder, name)) ||
+        layout::is_being_written(fmt::format("{}/{}/{}", folder, name, layout::kManifest)))
+      refuse_live(folder);
+  if (!earlier.empty()) return;
+  for (const std::string& name : list_folder(folder)) {
+    const bool old_result = layout::numbered(name, layout::kOldPrefix) && holds_result(folder + "/" + name);
+    if (!old_result && name != "lost+found")
+      throw Error(
+          fmt::format("'{}' holds other files, such as '{}', and no result: choose another folder with -o",
+                      folder, name));
+  }
+}
+
+uint64_t size_of(const fs::path& folder) {
+  uint64_t bytes = 0;
+  for (const auto& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied))
+    if (entry.is_regular_file()) bytes += entry.file_size();
+  return bytes;
+}
+
+std::string move_aside(const fs::path& folder, const std::vector<std::string>& earlier) {
+  uint32_t highest = 0;
+  uint64_t bytes = 0;
+  for (const std::string& name : list_folder(folder))
+    if (const auto number = layout::numbered(name, layout::kOldPrefix)) {
+      highest = std::max(highest, *number);
+      if (fs::is_directory(folder / name)) bytes += size_of(folder / name);
+    }
+  const fs::path old = folder / fmt::format("{}{}", layout::kOldPrefix, highest + 1);
+  fs::create_directory(old);
+  for (const std::string& name : earlier) fs::rename(folder / name, old / name);
+  return fmt::format("moved the earlier result to {}; old results take {} (--overwrite keeps none)",
+                     old.string(), format_size(bytes + size_of(old)));
+}
+
+}  // namespace
+
+Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
+  fs::create_directories(path);
+  if (access(path.c_str(), R_OK | W_OK | X_OK) != 0)
+    throw_system_error(fmt::format("cannot write to '{}'", path));
+  // Keeps apart two collectors that start at the same moment.
+  const Fd turn = Fd::open(path, O_RDONLY | O_DIRECTORY);
+  if (flock(turn.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) refuse_live(path);
+
+  const std::vector<std::string> earlier = result_entries(path);
+  refuse_unless_free(path, earlier);
+  std::string moved;
+  if (overwrite)
+    for (const std::string& name : earlier) fs::remove_all(fs::path(path) / name);
+  else if (!earlier.empty())
+    moved = move_aside(path, earlier);
+
+  Fd manifest = Fd::open(path + "/" + layout::kManifest, O_RDWR | O_CREAT | O_EXCL);
+  if (!manifest) throw_system_error(fmt::format("cannot write to '{}'", path));
+  if (!layout::lock_for_writing(manifest)) refuse_live(path);
+  fs::create_directory(fs::path(path) / layout::kRaw);
+  log.open(path);
+  if (!moved.empty()) log.say(moved);
+  return manifest;
+} catch (const fs::filesystem_error& error) {
+  throw Error(fmt::format("cannot use '{}' as the result folder: {}", path, error.code().message()));
+}
+
+}  // namespace candor

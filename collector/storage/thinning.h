@@ -1,0 +1,17 @@
+// Replaces samples by a smaller, weighted set that has the same expected value for every query.
+#pragma once
+
+#include <random>
+
+#include "schemas/trace.h"
+
+namespace candor {
+
+/// Keeps about the share `keep` of the samples.
+///
+/// Neighbouring samples of a thread form groups of about equal weight. One of each group survives, with a
+/// chance in proportion to its weight, and carries the weight of all. So the total is exact, a thread's
+/// total and the course of time are nearly so, and any other share is unbiased. Ticks are merged alike.
+Events thin(const Events& events, double keep, std::mt19937_64& random);
+
+}  // namespace candor

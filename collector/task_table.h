@@ -1,0 +1,96 @@
+// The live threads and processes of the target, through fork, exec, exit and reused ids.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/sampling/sampler.h"
+#include "collector/unwind/recovery.h"
+
+namespace candor {
+
+/// One program in one pid: an exec makes a new one.
+struct Process {
+  uint32_t pid = 0;
+  Nanos start = 0;
+  std::string name;
+  AddressSpace space;
+  bool in_exec = false;  // It has yet to be seen running its new program.
+  bool name_is_final = true;
+};
+
+struct Task {
+  TaskId id;
+  std::shared_ptr<Process> process;
+  std::string name;
+
+  /// For BatchBuilder: this thread's id and last stack in batch number `batch`.
+  struct Interned {
+    struct Node {
+      CodeAddress place;
+      uint32_t id;
+    };
+    uint64_t batch = 0;
+    uint32_t thread = 0;
+    std::vector<Node> stack;  // Outermost first
+  } interned;
+
+  /// For Activity.
+  struct Schedule {
+    Switch state = Switch::blocked;
+    Nanos since = 0;
+    Nanos preempted = 0;
+    Nanos unsampled = 0;
+  } schedule;
+
+  /// For Waits.
+  struct Wait {
+    Nanos since = 0;  // What came before is recorded; zero when not blocked
+    Nanos began = 0;
+    bool queued = false;
+    Nanos seen_at = 0;  // When `frames` were read; zero if they were not
+    std::vector<Frame> frames;
+    std::vector<std::shared_ptr<CodeFile>> owners;
+    StackEnd end = StackEnd::exact;
+    Nanos unseen = 0;  // Brief waits that ended before their stack was read
+  } wait;
+
+  /// For StackTaker.
+  struct Looks {
+    std::unique_ptr<Recovery> recovery;
+    uint64_t round = 0;
+    Nanos last = 0;
+  } looks;
+};
+
+class TaskTable {
+ public:
+  /// If the task is unknown, because records were lost or it is the first, /proc describes it.
+  Task& get(TaskId id, Nanos time);
+  Task* find(uint32_t tid);
+
+  void map(const MappingEvent& mapping);
+  Task& fork(Nanos time, TaskId parent, TaskId child);
+  void rename(Nanos time, TaskId id, std::string_view name);
+  /// The process's other threads must have been removed.
+  Task& exec(Nanos time, TaskId id, std::string_view name);
+  void remove(uint32_t tid);
+
+  /// Reads every process's mappings again.
+  void resynchronize();
+
+  std::unordered_map<uint32_t, Task>& tasks() { return tasks_; }
+  CodeFiles& files() { return files_; }
+
+ private:
+  Task& add(TaskId id, std::shared_ptr<Process> process, std::string name);
+  void resynchronize(const Task& task, Nanos valid_from);
+
+  CodeFiles files_;
+  std::unordered_map<uint32_t, Task> tasks_;
+  std::unordered_map<uint32_t, std::weak_ptr<Process>> processes_;
+};
+
+}  // namespace candor

@@ -1,0 +1,62 @@
+// What unwinding needs to know about arm64. arch_x86_64.h has the same names, with their meanings.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+namespace candor::arch {
+
+// x0-x30, sp, pc: DWARF, perf and signal frames all use this order.
+inline constexpr unsigned kRegisterCount = 33;
+inline constexpr unsigned kFramePointer = 29;
+inline constexpr unsigned kStackPointer = 31;
+inline constexpr unsigned kReturnAddress = 30;
+inline constexpr unsigned kProgramCounter = 32;
+inline constexpr bool kHasLinkRegister = true;
+inline constexpr std::array<uint8_t, 11> kCalleeSaved = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
+
+inline constexpr uint64_t kPerfRegisterMask = (uint64_t{1} << kRegisterCount) - 1;
+inline constexpr auto kPerfRegisters = [] {
+  std::array<uint8_t, kRegisterCount> numbers{};
+  for (unsigned i = 0; i < kRegisterCount; ++i) numbers[i] = i;
+  return numbers;
+}();
+
+inline constexpr auto kSignalRegisters = kPerfRegisters;
+inline constexpr uint64_t kSignalRegistersOffset = 128 + 176 + 8;  // siginfo, ucontext's head, fault address
+
+/// Removes a pointer authentication code. The instruction, `xpaclri`, does nothing on older processors.
+inline uint64_t strip_signature(uint64_t return_address) {
+  asm("mov x30, %0\n\thint #7\n\tmov %0, x30" : "+r"(return_address) : : "x30");
+  return return_address;
+}
+
+inline constexpr size_t kLongestCall = 4;
+
+inline uint32_t instruction(std::string_view code) {
+  uint32_t word = 0;
+  std::memcpy(&word, code.data(), sizeof word);
+  return word;
+}
+
+inline std::optional<int32_t> call_distance(std::string_view before) {
+  if (instruction(before) >> 26 != 0x25) return std::nullopt;  // bl
+  return (static_cast<int32_t>(instruction(before) << 6) >> 4) - 4;
+}
+
+inline bool ends_in_call(std::string_view before) {
+  return call_distance(before) || (instruction(before) & 0xfefff000) == 0xd63f0000;  // blr, blraa, blrab
+}
+
+/// `mov x8, #139; svc #0`
+inline bool is_signal_return(std::string_view code) {
+  return code.starts_with(std::string_view("\x68\x11\x80\xd2\x01\0\0\xd4", 8));
+}
+
+/// Here the unwind table of glibc's fiber root marks it as a root.
+inline bool is_fiber_root(std::string_view /*code*/) { return false; }
+
+}  // namespace candor::arch

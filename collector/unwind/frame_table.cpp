@@ -1,0 +1,129 @@
+#include "collector/unwind/frame_table.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include <cstdlib>
+
+namespace candor {
+namespace {
+
+constexpr size_t kMaxOperations = 64;
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+/// An ELF file with only `.debug_frame`. Given the real file, libdw would load all its DWARF.
+Fd wrap_debug_frame(GElf_Ehdr header, std::string_view table) {
+  constexpr std::string_view kNames("\0.shstrtab\0.debug_frame\0", 24);
+  header.e_phoff = header.e_phnum = 0;
+  header.e_shoff = sizeof header;
+  header.e_shnum = 3;
+  header.e_shstrndx = 1;
+  const uint64_t names_at = sizeof header + 3 * sizeof(Elf64_Shdr);
+  const Elf64_Shdr sections[3] = {
+      {},
+      {.sh_name = 1, .sh_type = SHT_STRTAB, .sh_offset = names_at, .sh_size = kNames.size()},
+      {.sh_name = 11,
+       .sh_type = SHT_PROGBITS,
+       .sh_offset = names_at + kNames.size(),
+       .sh_size = table.size()}};
+  return Fd::holding(std::string(bytes_of(header)).append(bytes_of(sections)).append(kNames).append(table));
+}
+
+bool copy_expression(const Dwarf_Op* ops, size_t count, Expression& expression) {
+  expression.clear();
+  if (count > kMaxOperations) return false;
+  for (const Dwarf_Op& op : std::span(ops, count))
+    expression.push_back({op.atom, op.number, op.number2, op.offset});
+  return true;
+}
+
+/// The N of "saved at CFA + N", zero for "unchanged", or nothing for any other rule.
+std::optional<int16_t> simple_offset(const Expression& expression) {
+  if (expression.empty()) return 0;
+  if (expression.size() != 2 || expression[0].code != DW_OP_call_frame_cfa ||
+      expression[1].code != DW_OP_plus_uconst)
+    return std::nullopt;
+  const auto offset = static_cast<int64_t>(expression[1].first);
+  return offset != 0 && offset == static_cast<int16_t>(offset) ? std::optional<int16_t>(offset)
+                                                               : std::nullopt;
+}
+
+Rule simplify(const ComplexRule& complex) {
+  const Rule general{.kind = Rule::Kind::complex};
+  const Operation& cfa = complex.cfa.front();
+  const auto cfa_offset = static_cast<int64_t>(cfa.second);
+  const auto return_offset = simple_offset(complex.registers[arch::kReturnAddress]);
+  if (complex.signal_frame || complex.cfa.size() != 1 || cfa.code != DW_OP_bregx ||
+      cfa.first >= arch::kRegisterCount || cfa_offset != static_cast<int32_t>(cfa_offset) || !return_offset)
+    return general;
+  Rule rule{Rule::Kind::simple, static_cast<uint8_t>(cfa.first), *return_offset,
+            static_cast<int32_t>(cfa_offset)};
+  for (size_t i = 0; i < rule.saved.size(); ++i) {
+    const auto offset = simple_offset(complex.registers[arch::kCalleeSaved[i]]);
+    if (!offset) return general;
+    rule.saved[i] = *offset;
+  }
+  return rule;
+}
+
+}  // namespace
+
+std::unique_ptr<FrameTable> FrameTable::from_eh_frame(const ElfFile& file) {
+  std::unique_ptr<FrameTable> table(new FrameTable);
+  table->table_ = dwarf_getcfi_elf(file.handle());
+  const ElfFile::Section* section = file.section(".eh_frame");
+  table->memory_ = section ? section->header.sh_size : file.file()->size() / 8;
+  return table->table_ ? std::move(table) : nullptr;
+}
+
+std::unique_ptr<FrameTable> FrameTable::from_debug_frame(const ElfFile& file) {
+  const ElfFile::Section* section = file.section(".debug_frame");
+  if (!section) section = file.section(".zdebug_frame");
+  if (!section || file.header().e_ident[EI_CLASS] != ELFCLASS64) return nullptr;
+  const std::string_view contents = ElfFile::contents(*section);
+  std::unique_ptr<FrameTable> table(new FrameTable);
+  table->memory_ = 4 * contents.size();
+  table->container_ = ElfFile::open(wrap_debug_frame(file.header(), contents), ElfFile::Access::read);
+  if (table->container_) table->dwarf_ = dwarf_begin_elf(table->container_->handle(), DWARF_C_READ, nullptr);
+  table->table_ = dwarf_getcfi(table->dwarf_);
+  return table->table_ ? std::move(table) : nullptr;
+}
+
+FrameTable::~FrameTable() {
+  if (dwarf_)
+    dwarf_end(dwarf_);
+  else
+    dwarf_cfi_end(table_);
+}
+
+Rule FrameTable::rule_at(uint64_t address, ComplexRule& complex) const {
+  Dwarf_Frame* found = nullptr;
+  if (dwarf_cfi_addrframe(table_, address, &found) != 0) return {};
+  const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> frame(found, std::free);
+  const Rule malformed{.kind = Rule::Kind::malformed};
+
+  // The address range that this call reports is wrong after DW_CFA_restore_state, so rules are
+  // cached for single addresses.
+  const int return_column = dwarf_frame_info(found, nullptr, nullptr, &complex.signal_frame);
+  Dwarf_Op* ops = nullptr;
+  size_t count = 0;
+  for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
+    const bool is_return = number == arch::kReturnAddress;
+    Dwarf_Op storage[3];
+    if (dwarf_frame_register(found, is_return ? return_column : static_cast<int>(number), storage, &ops,
+                             &count) ||
+        !copy_expression(ops, count, complex.registers[number]))
+      return malformed;
+    // Only here does "undefined" count: libdw also says it of saved registers that a table leaves out.
+    if (is_return && count == 0 && ops != nullptr) return {.kind = Rule::Kind::root};
+  }
+  if (dwarf_frame_cfa(found, &ops, &count) != 0 || count == 0 || !copy_expression(ops, count, complex.cfa))
+    return malformed;
+  return simplify(complex);
+}
+
+}  // namespace candor

@@ -1,0 +1,53 @@
+// The memory that an unwinder reads.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "collector/unwind/registers.h"
+
+namespace candor {
+
+class WordSource {
+ public:
+  virtual ~WordSource() = default;
+  virtual bool read(uint64_t address, uint64_t& word) = 0;
+};
+
+/// A window of the stack, copied from `base` upwards, and optionally a source for everything else.
+class StackMemory {
+ public:
+  StackMemory(uint64_t base, std::string_view window, WordSource* beyond = nullptr)
+      : base_(base), window_(window), beyond_(beyond) {}
+  explicit StackMemory(WordSource& source) : beyond_(&source) {}
+
+  bool read(uint64_t address, uint64_t& word) {
+    const uint64_t offset = address - base_;
+    if (offset < window_.size() && window_.size() - offset >= sizeof word) {
+      std::memcpy(&word, window_.data() + offset, sizeof word);
+      return true;
+    }
+    if (beyond_ && beyond_->read(address, word)) return true;
+    missed_ = true;
+    return false;
+  }
+
+  bool read_register(const Registers& registers, uint64_t number, uint64_t& value) {
+    if (!registers.has(number)) return false;
+    value = registers.values[number];
+    return !(registers.in_memory & Registers::bit(number)) || read(value, value);
+  }
+
+  /// Whether a read has failed since the last call.
+  bool take_miss() { return std::exchange(missed_, false); }
+
+ private:
+  uint64_t base_ = 0;
+  std::string_view window_;
+  WordSource* beyond_;
+  bool missed_ = false;
+};
+
+}  // namespace candor
