@@ -1,0 +1,198 @@
+#include "cli/analyze/request.h"
+
+#include "cli/arguments.h"
+#include "schemas/text.h"
+#include "schemas/units.h"
+
+namespace candor {
+namespace {
+
+// In the order of View.
+constexpr std::string_view kViewNames[] = {"summary", "top",      "tree",   "callers", "source",
+                                           "stacks",  "timeline", "serial", "check",   "export",
+                                           "index",   "pack",     "sql"};
+
+constexpr const char* kExamples = R"(Examples:
+  analyze result_dir                          Summary, under its completeness verdict
+  analyze top result_dir --by module          Time by library
+  analyze top result_dir --metric wall --from 10s --to 20s
+  analyze callers result_dir --function memcpy
+  analyze check result_dir                    Exit 3 if the data cannot be trusted
+  analyze export result_dir --format folded -o stacks.txt
+  analyze sql result_dir 'SELECT * FROM module_totals'
+
+Views:
+  summary   Verdict, run facts, top functions and modules, what to look at next (default)
+  top       Time by function, module, line, thread, process, cpu or rank
+  tree      Calls from the roots down          callers   From the leaves up
+  source    The lines of one function          stacks    Why stacks are partial
+  timeline  Each thread's activity over time   serial    What leaves cores idle
+  check     The gate for nightly jobs          export    For other tools
+  index     Build the index now                sql       Query the index
+  pack      Store lines and inlined frames, so that the result stands alone)";
+
+constexpr const char* kFooter = R"(Exit status: 0 fine, 1 regression, 2 bad usage or nothing readable,
+3 the data cannot be trusted (from `check` or --fail-on-truncation).)";
+
+template <class T, size_t N>
+T named(const std::string_view (&names)[N], std::string_view text) {
+  const auto found = std::ranges::find(names, trim(text));
+  if (found == std::end(names))
+    throw Error(fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
+  return static_cast<T>(found - names);
+}
+
+void add_causes(std::set<Cause>& causes, const std::string& list) {
+  for (const std::string_view name : split(list, ',')) {
+    const std::optional<Cause> cause = find_cause(trim(name));
+    if (!cause) {
+      std::vector<std::string_view> names;
+      for (const CauseInfo& info : all_causes().subspan(1)) names.push_back(info.name);
+      throw Error(fmt::format("'{}' is not one of {}", name, fmt::join(names, ", ")));
+    }
+    causes.insert(*cause);
+  }
+}
+
+auto append_to(std::vector<std::string>& list) {
+  return [&list](const std::string& text) { list.push_back(text); };
+}
+
+std::string existing_folder(const std::string& path) {
+  if (!Fd::open(path, O_PATH | O_DIRECTORY))
+    throw_system_error(fmt::format("cannot use the folder '{}'", path));
+  return path;
+}
+
+void add_filters(CLI::App& app, Query& query) {
+  app.option_defaults()->group("Filters");
+  Options options(app);
+  options.value("--from", "TIME", "Since the start of the run: 1.5, 1.5s, 1500ms, 2m",
+                [&](const std::string& text) { query.from = parse_duration(text); });
+  options.value("--to", "TIME", "Until", [&](const std::string& text) { query.to = parse_duration(text); });
+  options.value("--thread", "LIST", "By id, name or pattern", append_to(query.threads));
+  options.value("--process", "LIST", "By id, name or pattern", append_to(query.processes));
+  options.value("--module", "LIST", "Samples taken in these modules", append_to(query.modules));
+  options.value("--rank", "LIST", "Such as 0-3,7", append_to(query.ranks));
+  options.value("--stacks", "exact|recovered|partial", "Samples with these kinds of stack",
+                [&](const std::string& list) {
+                  for (const std::string_view kind : split(list, ','))
+                    query.stack_kinds.push_back(named<StackKind>(kStackKindNames, kind));
+                });
+}
+
+void add_output_options(CLI::App& app, Request& request) {
+  Options options(app);
+  options.choice(
+      "--format", "The last is for `export` [text]", request.format,
+      {{"text", Format::text}, {"json", Format::json}, {"csv", Format::csv}, {"folded", Format::folded}});
+  options.value("-o,--output", "FILE", "Write there instead of to stdout",
+                [&](const std::string& text) { request.output = text == "-" ? "" : text; });
+  options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]",
+                [&](const std::string& text) { request.query.metric = text; });
+  options.value("--limit", "N", "Rows; 0 for all [a screenful of text, all of JSON and CSV]",
+                [&](const std::string& text) { request.limit = parse_count(text); });
+  options.value("--by", "LIST", "For `top` [function]", [&](const std::string& list) {
+    for (const std::string_view name : split(list, ','))
+      if (const auto by = named<Dimension>(kDimensionNames, name);
+          std::ranges::count(request.dimensions, by) == 0)
+        request.dimensions.push_back(by);
+  });
+  options.value("--function", "NAME", "For `tree`, `callers` and `source`",
+                [&](const std::string& text) { request.function = text; });
+  app.add_flag("--fold-system", request.query.fold_system,
+               "Charge system libraries and the kernel to their callers");
+  app.add_flag_callback(
+      "--no-inline", [&] { request.query.inline_frames = false; },
+      "Charge inlined functions to their callers");
+  app.add_flag("--fail-on-truncation", request.fail_on_truncation, "Exit 3 if data was dropped");
+}
+
+void add_symbol_options(CLI::App& app, IndexSettings& index) {
+  app.option_defaults()->group("Symbols");
+  Options options(app);
+  options.value("--symbol-path", "DIRS", "More places for binaries, debug files and sources",
+                [&](const std::string& list) {
+                  for (const std::string_view folder : split(list, ':'))
+                    index.search.folders.push_back(existing_folder(std::string(folder)));
+                });
+  options.value("--sysroot", "DIR", "A copy of the recorded machine's files",
+                [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
+  app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
+}
+
+void add_check_options(CLI::App& app, TrustPolicy& policy) {
+  app.option_defaults()->group("For `check`");
+  Options options(app);
+  app.add_flag("--strict", policy.strict, "Also fail on every `degraded` cause");
+  options.value("--fail-on", "CAUSES", "Also fail on these",
+                [&](const std::string& list) { add_causes(policy.fail_on, list); });
+  options.value("--allow", "CAUSES", "Do not fail on these",
+                [&](const std::string& list) { add_causes(policy.allow, list); });
+  options.value("--allow-loss", "PERCENT", "Tolerate this much loss, if its size is known",
+                [&](const std::string& text) { policy.allowed_loss = parse_share(text); });
+}
+
+void take_words(std::vector<std::string> words, Request& request) {
+  if (!words.empty() && std::ranges::count(kViewNames, words[0]) > 0) {
+    request.view = named<View>(kViewNames, words[0]);
+    words.erase(words.begin());
+  } else if (words.size() > 1 && !path_exists(words[0])) {
+    throw Error(
+        fmt::format("'{}' is neither a folder nor a view ({})", words[0], fmt::join(kViewNames, ", ")));
+  }
+  if (request.view == View::sql) {
+    if (words.size() < 2)
+      throw Error("`sql` needs a result and a query: analyze sql DIR 'SELECT * FROM function_totals'");
+    const auto query =
+        path_exists(words.back()) && !path_exists(words.front()) ? words.begin() : words.end() - 1;
+    request.sql = *query;
+    words.erase(query);
+  }
+  if (words.empty()) throw Error("no result given; try `analyze result_dir`, or see `analyze --help`");
+  request.index.results = std::move(words);
+}
+
+/// An option that a view would ignore is refused, so that nobody believes it was applied.
+void refuse_unused_options(const CLI::App& app, const Request& request) {
+  const auto only_for = [&](std::initializer_list<const char*> options, bool applies) {
+    for (const char* option : options)
+      if (!applies && app.count(option) > 0)
+        throw Error(
+            fmt::format("{} does not apply to `{}`", option, kViewNames[static_cast<size_t>(request.view)]));
+  };
+  const View view = request.view;
+  only_for({"--by"}, view == View::top);
+  only_for({"--function"}, view == View::tree || view == View::callers || view == View::source);
+  only_for({"--strict", "--fail-on", "--allow", "--allow-loss"}, view == View::check);
+  only_for({"--from", "--to", "--thread", "--process", "--module", "--rank", "--stacks", "--metric",
+            "--fold-system", "--no-inline"},
+           view != View::sql && view != View::index && view != View::pack);
+  if ((view == View::export_) != (request.format >= Format::folded))
+    throw Error(view == View::export_ ? "`export` writes --format folded"
+                                      : "that --format is for `analyze export`");
+}
+
+}  // namespace
+
+std::optional<Request> parse_request(const std::vector<std::string>& arguments) {
+  Request request;
+  std::vector<std::string> words;
+  CLI::App app(kExamples, "analyze");
+  app.footer(kFooter);
+  app.add_option("VIEW_AND_DIRS", words, "[VIEW] DIR...")->type_name("");
+  add_output_options(app, request);
+  add_filters(app, request.query);
+  add_symbol_options(app, request.index);
+  add_check_options(app, request.policy);
+  app.option_defaults()->group("Options");
+  if (!parse_arguments(app, arguments)) return std::nullopt;
+
+  take_words(std::move(words), request);
+  if (request.view == View::export_ && app.count("--format") == 0) request.format = Format::folded;
+  if (request.dimensions.empty()) request.dimensions = {Dimension::function};
+  refuse_unused_options(app, request);
+  return request;
+}
+
+}  // namespace candor

@@ -1,0 +1,48 @@
+// The command line of `analyze`, as plain settings.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viewer-core/index/index.h"
+#include "viewer-core/query/top.h"
+#include "viewer-core/report/check.h"
+
+namespace candor {
+
+enum class View : uint8_t {
+  summary,
+  top,
+  tree,
+  callers,
+  source,
+  stacks,
+  timeline,
+  serial,
+  check,
+  export_,
+  index,
+  pack,
+  sql
+};
+enum class Format : uint8_t { text, json, csv, folded };
+
+struct Request {
+  View view = View::summary;
+  IndexSettings index;
+  Query query;
+  Format format = Format::text;
+  std::string output;           // Empty: stdout
+  std::optional<size_t> limit;  // Nothing: the view's default
+  bool fail_on_truncation = false;
+  std::vector<Dimension> dimensions;
+  std::string function;
+  std::string sql;
+  TrustPolicy policy;
+};
+
+/// Nothing if help or the version has been printed instead. Throws for bad usage.
+std::optional<Request> parse_request(const std::vector<std::string>& arguments);
+
+}  // namespace candor

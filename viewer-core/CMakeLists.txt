@@ -1,0 +1,5 @@
+add_subdirectory(symbols)
+add_subdirectory(index)
+add_subdirectory(query)
+add_subdirectory(report)
+add_subdirectory(export)

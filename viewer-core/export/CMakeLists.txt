@@ -1,0 +1,1 @@
+candor_library(candor_export SOURCES folded.cpp LINKS candor_report)

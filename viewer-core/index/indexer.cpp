@@ -1,0 +1,269 @@
+// Builds the index: chunks -> verify -> symbolize -> weigh -> SQLite. One chunk is in memory at a time.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "schemas/layout.h"
+#include "viewer-core/index/catalog.h"
+#include "viewer-core/index/index.h"
+#include "viewer-core/index/recording.h"
+#include "viewer-core/index/schema.h"
+#include "viewer-core/index/wall.h"
+#include "viewer-core/index/warnings.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kSampleColumns = 10;
+constexpr size_t kMaxTotalsInMemory = size_t{1} << 20;
+
+/// Sums by stack, so that a query without a filter reads no samples.
+class StackTotals {
+ public:
+  StackTotals(const Database& database, size_t counters) : database_(database), counters_(counters) {}
+
+  void add(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters) {
+    const uint32_t id = keys_.intern({sample.stack, static_cast<uint32_t>(sample.end)});
+    if (id >= sums_.size()) {
+      sums_.resize(id + 1);
+      counter_sums_.resize(sums_.size() * counters_);
+    }
+    Sums& sums = sums_[id];
+    if (sample.kind == SampleKind::wait) sums.wait += sample.weight;
+    if (sample.kind == SampleKind::cpu) {
+      ++sums.samples;
+      sums.cpu += sample.weight;
+      sums.squares += static_cast<double>(sample.weight) * static_cast<double>(sample.weight);
+      sums.wall += share.wall;
+      sums.busy += share.wall * std::min<int>(share.working, cores);
+      sums.underused += share.working < cores ? share.wall : 0;
+    }
+    for (size_t i = 0; i < counters_; ++i) counter_sums_[id * counters_ + i] += counters[i];
+    if (sums_.size() > kMaxTotalsInMemory) flush();
+  }
+
+  /// A stack can have several rows.
+  void flush() {
+    Statement insert = database_.prepare(
+        fmt::format("INSERT INTO stack_totals VALUES ({})", fmt::join(std::vector(9 + counters_, '?'), ",")));
+    for (uint32_t id = 1; id < keys_.size(); ++id) {
+      const Sums& sums = sums_[id];
+      insert.with(keys_[id].stack, keys_[id].end, sums.samples, sums.cpu, sums.wall, sums.wait, sums.busy,
+                  sums.underused, sums.squares);
+      for (size_t i = 0; i < counters_; ++i)
+        insert.bind(static_cast<int>(10 + i), counter_sums_[id * counters_ + i]);
+      insert.step();
+    }
+    keys_.clear();
+    sums_.clear();
+    counter_sums_.clear();
+  }
+
+ private:
+  struct Key {
+    uint32_t stack = 0;
+    uint32_t end = 0;
+    uint64_t key() const { return hash_mix(stack, end); }
+    bool operator==(const Key&) const = default;
+  };
+  struct Sums {
+    int64_t samples = 0;
+    Nanos cpu = 0, wall = 0, wait = 0, busy = 0, underused = 0;
+    double squares = 0;
+  };
+
+  const Database& database_;
+  size_t counters_;
+  Interner<Key> keys_;
+  std::vector<Sums> sums_;
+  std::vector<uint64_t> counter_sums_;
+};
+
+Events in_order_of_time(const Events& events) {
+  std::vector<uint32_t> order(events.samples.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](uint32_t i) { return events.samples[i].time; });
+  Events sorted = events.pick(order);
+  sorted.ticks = events.ticks;
+  return sorted;
+}
+
+class Indexer {
+ public:
+  Indexer(Database& database, const IndexSettings& settings, std::vector<std::string> events)
+      : database_(database),
+        settings_(settings),
+        events_(std::move(events)),
+        symbolizer_(settings.search),
+        catalog_(database, symbolizer_),
+        samples_(database, "samples", kSampleColumns + events_.size()),
+        totals_(database, events_.size()) {}
+
+  void run(std::vector<Recording>& recordings) {
+    for (const std::string& result : settings_.results) add_packed(result);
+    Nanos origin = INT64_MAX;
+    for (const Recording& recording : recordings) {
+      if (recording.run().start_realtime > 0) origin = std::min(origin, recording.run().start_realtime);
+      all_chunks_ += recording.chunk_count();
+    }
+    for (Recording& recording : recordings) {
+      const Run& run = recording.run();
+      Findings::Part& part = findings_.parts.emplace_back();
+      part.offset = std::max<Nanos>(run.start_realtime, origin) - origin;
+      if (recordings.size() > 1)
+        part.name = run.ranks > 0 ? fmt::format("rank {}", run.rank) : recording.folder();
+      add_recording(recording, findings_.parts.size(), part);
+    }
+    finish();
+  }
+
+ private:
+  void add_packed(const std::string& folder) {
+    symbolizer_.add_packed(
+        decode_packed(read_file(folder + "/" + layout::kPacked, kMaxPackedFileBytes).value_or("")));
+  }
+
+  void add_recording(Recording& recording, uint32_t id, Findings::Part& part) {
+    const Run& run = recording.run();
+    const auto rank = run.ranks > 0 ? std::optional(run.rank) : std::nullopt;
+    symbolizer_.use_kept_names(recording.read_names());
+    catalog_.begin_recording(id, rank);
+    Audit audit;
+    WallClock wall;
+    recording.read_chunks([&](Chunk& chunk) {
+      if (settings_.progress)
+        settings_.progress(static_cast<double>(chunks_done_++) / static_cast<double>(all_chunks_));
+      catalog_.adopt(chunk.trace);
+      const Events events = in_order_of_time(chunk.trace.events);
+      audit.add(events);
+      add_samples(events, wall, run, part.offset);
+    });
+    part.manifest = recording.manifest();
+    part.sampled = audit.sampled();
+    findings_.brief_spinning += wall.brief_spinning();
+    findings_.totals.cpu += audit.sampled();
+
+    const Manifest& manifest = part.manifest;
+    Statement unsampled = database_.prepare("INSERT INTO unsampled VALUES (?,?,?,?,?,?)");
+    for (const Unsampled& row : audit.settle(manifest)) {
+      unsampled.run(id, row.start + part.offset, row.end + part.offset,
+                    catalog_.label(std::string(row.gap->label)), row.cpu, row.wall);
+      findings_.unsampled[row.gap] += row.cpu;
+      findings_.totals.cpu += row.cpu;
+      findings_.totals.unsampled_cpu += row.gap == &kLostGap ? 0 : row.cpu;
+    }
+    for (const Loss& loss : manifest.losses) add_loss(id, loss, part.offset);
+    database_.prepare("INSERT INTO recordings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)")
+        .run(id, recording.folder(), run.command, run.host, run.architecture, run.kernel, run.sampler, rank,
+             run.start_realtime, part.offset, part.offset + manifest.end, run.period,
+             static_cast<double>(run.cores), run.waits,
+             manifest.closed ? std::optional(manifest.exit_code) : std::nullopt, manifest.signal,
+             recording.raw_bytes(), run.max_raw);
+  }
+
+  void add_loss(uint32_t recording, const Loss& loss, Nanos offset) {
+    database_.prepare("INSERT INTO losses VALUES (?,?,?,?,?,?,?,?)")
+        .run(recording, describe(loss.cause).name, loss.amount, loss.cpu, loss.start + offset,
+             loss.end + offset, loss.thinned, loss.detail);
+  }
+
+  void add_samples(const Events& events, WallClock& wall, const Run& run, Nanos offset) {
+    std::vector<bool> useful(events.samples.size());
+    for (size_t i = 0; i < useful.size(); ++i)
+      useful[i] = catalog_.role(events.samples[i].stack) == Role::work;
+    const std::vector<WallShare> shares = wall.weigh(events.samples, useful);
+    const int cores = whole_cores(run.cores);
+    std::vector<size_t> columns;  // Recordings may order their events differently.
+    for (size_t i = 0; i < std::min(run.events.size(), events.counter_count); ++i)
+      columns.push_back(std::ranges::find(events_, run.events[i]) - events_.begin());
+    std::vector<uint64_t> counters(events_.size());
+
+    for (size_t i = 0; i < shares.size(); ++i) {
+      const Sample& sample = events.samples[i];
+      for (size_t j = 0; j < columns.size(); ++j) counters[columns[j]] = events.counters_of(i)[j];
+      samples_.add(
+          {sample.time + offset, sample.thread, sample.cpu, sample.stack, static_cast<int64_t>(sample.end),
+           std::min<int>(shares[i].working, cores), sample.kind == SampleKind::cpu ? sample.weight : 0,
+           shares[i].wall, sample.kind == SampleKind::wait ? sample.weight : 0, sample.preempted},
+          counters);
+      totals_.add(sample, shares[i], cores, counters);
+      if (shares[i].working > 1) parallel_wall_ += shares[i].wall;
+      if (sample.kind == SampleKind::cpu) count(sample);
+    }
+  }
+
+  void count(const Sample& sample) {
+    ++findings_.totals.samples;
+    ++stack_kinds_[static_cast<size_t>(kind_of(sample.end))];
+    findings_.frame_pointer_stacks += sample.frame_pointers;
+    const Role role = catalog_.role(sample.stack);
+    if (role == Role::gpu_wait) findings_.gpu_wait += sample.weight;
+    if (role == Role::overhead) findings_.overhead += sample.weight;
+    // What a stripped runtime does is known without its names.
+    if (const Module* module = role == Role::work ? catalog_.nameless_module(sample.stack) : nullptr)
+      findings_.nameless_by_module[module_name(*module)] += sample.weight;
+  }
+
+  void finish() {
+    Statement meta = database_.prepare("INSERT INTO meta VALUES (?,?)");
+    for (size_t kind = 0; kind < std::size(stack_kinds_); ++kind)
+      meta.run(fmt::format("{}_stacks", kStackKindNames[kind]), stack_kinds_[kind]);
+    meta.run(std::string("idle_stack"), catalog_.label("[idle]"));
+    meta.run(std::string("partial_stack"), catalog_.label("[partial stack]"));
+    meta.run(std::string("parallel_wall_ns"), parallel_wall_);
+    meta.run(std::string("overhead_ns"), findings_.overhead);
+    for (size_t i = 0; i < events_.size(); ++i)
+      database_.prepare("INSERT INTO events VALUES (?,?)").run(i, events_[i]);
+    samples_.flush();
+    totals_.flush();
+    catalog_.finish();
+
+    for (const Loss& loss : findings_.losses) add_loss(0, loss, 0);
+    findings_.totals.partial_stacks = stack_kinds_[static_cast<size_t>(StackKind::partial)];
+    for (const auto& [key, name] : symbolizer_.gone()) findings_.debug_info_gone.push_back(name);
+    Statement insert = database_.prepare("INSERT OR IGNORE INTO warnings VALUES (?,?,?,?,?)");
+    for (const Warning& warning : compose_warnings(findings_)) {
+      const CauseInfo& info = describe(warning.cause);
+      insert.run(info.name, severity_name(info.severity), warning.message, warning.remedy, warning.share);
+    }
+    if (settings_.progress) settings_.progress(1);
+  }
+
+  Database& database_;
+  const IndexSettings& settings_;
+  std::vector<std::string> events_;
+  Symbolizer symbolizer_;
+  Catalog catalog_;
+  BulkInsert samples_;
+  StackTotals totals_;
+  Findings findings_;
+  uint64_t stack_kinds_[std::size(kStackKindNames)] = {};
+  Nanos parallel_wall_ = 0;
+  size_t all_chunks_ = 0;
+  size_t chunks_done_ = 0;
+};
+
+}  // namespace
+
+void build_index(Database& database, const std::vector<std::string>& folders, const IndexSettings& settings) {
+  std::vector<Recording> recordings;
+  std::vector<std::string> events;
+  for (const std::string& folder : folders) {
+    Recording recording(folder);
+    const auto same =
+        std::ranges::find(recordings, recording.run().id, [](const Recording& r) { return r.run().id; });
+    if (same != recordings.end()) {
+      same->add_loss({Cause::duplicate_ignored, 1, 0, 0, 0, folder});
+      continue;
+    }
+    for (const std::string& event : recording.run().events)
+      if (std::ranges::count(events, event) == 0) events.push_back(event);
+    recordings.push_back(std::move(recording));
+  }
+  create_schema(database, events.size());
+  Indexer(database, settings, std::move(events)).run(recordings);
+}
+
+}  // namespace candor

@@ -1,0 +1,33 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "schemas/layout.h"
+#include "schemas/packed.h"
+#include "viewer-core/index/index.h"
+
+namespace candor {
+
+uint64_t pack(const Database& database, const std::string& result) {
+  PackedFrames modules;
+  Statement rows = database.prepare(R"(
+    SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named
+    FROM frames JOIN locations ON locations.id = frames.location JOIN modules ON modules.id = locations.module
+    JOIN functions ON functions.id = frames.function
+    LEFT JOIN files ON files.id = frames.file LEFT JOIN files AS declared ON declared.id = functions.file
+    WHERE modules.kind = 'elf' AND NOT modules.gone ORDER BY location, depth)");
+  while (rows.step())
+    modules[rows.integer(0)][rows.integer(1)].push_back({rows.text(2), rows.text(3), rows.text(4),
+                                                         static_cast<uint32_t>(rows.integer(5)),
+                                                         rows.integer(6) != 0, rows.integer(7) != 0});
+  const std::string bytes = encode_packed(modules);
+  if (bytes.size() > kMaxPackedFileBytes)
+    throw Error(fmt::format("the packed frames would take {}, and the limit is {}", format_size(bytes.size()),
+                            format_size(kMaxPackedFileBytes)));
+
+  const std::string path = result + "/" + layout::kPacked;
+  if (!replace_file(path, fmt::format("{}.tmp-{}", path, getpid()), bytes))
+    throw_system_error(fmt::format("cannot write '{}'", path));
+  return bytes.size();
+}
+
+}  // namespace candor

@@ -1,0 +1,87 @@
+#include "viewer-core/query/profile.h"
+
+#include <algorithm>
+
+namespace candor {
+namespace {
+
+std::optional<int64_t> optional_integer(const Statement& row, int column) {
+  return row.is_null(column) ? std::nullopt : std::optional(row.integer(column));
+}
+
+void load_run(Profile& profile) {
+  const Database& index = profile.database;
+  for (Statement row =
+           index.prepare("SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
+                         "period_ns, cores, waits, raw_bytes FROM recordings ORDER BY id");
+       row.step();) {
+    profile.recordings.push_back({row.text(0), row.text(1), row.text(2), optional_integer(row, 3),
+                                  row.integer(4), row.integer(5), row.integer(6), row.integer(7), row.real(8),
+                                  row.integer(9) != 0, static_cast<uint64_t>(row.integer(10))});
+    profile.end = std::max(profile.end, profile.recordings.back().end);
+    profile.cores = std::max(profile.cores, profile.recordings.back().cores);
+  }
+  checked_id(1, profile.recordings.size());
+  for (Statement row = index.prepare("SELECT recording, pid, name, rank FROM processes ORDER BY id");
+       row.step();)
+    profile.processes.push_back({checked_id(row.integer(0), profile.recordings.size()), row.integer(1),
+                                 row.text(2), optional_integer(row, 3)});
+  for (Statement row = index.prepare("SELECT process, tid, name FROM threads ORDER BY id"); row.step();)
+    profile.threads.push_back(
+        {checked_id(row.integer(0), profile.processes.size()), row.integer(1), row.text(2)});
+  for (Statement row = index.prepare("SELECT name FROM events ORDER BY id"); row.step();)
+    profile.events.push_back(row.text(0));
+  for (Statement row =
+           index.prepare("SELECT recording, cause, amount, cpu_ns, start_ns, end_ns, thinned FROM losses");
+       row.step();)
+    profile.losses.push_back(
+        {checked_id(row.integer(0), profile.recordings.size()),
+         {find_cause(row.text(1)).value_or(Cause::unknown), static_cast<uint64_t>(row.integer(2)),
+          row.integer(3), row.integer(4), row.integer(5), "", row.integer(6) != 0}});
+}
+
+void load_code(Profile& profile) {
+  const Database& index = profile.database;
+  for (Statement row = index.prepare("SELECT name, path, build_id, kind, system FROM modules ORDER BY id");
+       row.step();)
+    profile.modules.push_back(
+        {row.text(0), row.text(1), row.text(2), row.text(3) == "label", row.integer(4) != 0});
+  for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)
+    profile.files.push_back(row.text(0));
+  for (Statement row = index.prepare("SELECT name, module, named, role FROM functions ORDER BY id");
+       row.step();) {
+    const auto role = std::ranges::find(kRoleNames, row.text(3)) - std::begin(kRoleNames);
+    profile.functions.push_back({row.text(0), checked_id(row.integer(1), profile.modules.size()),
+                                 row.integer(2) != 0,
+                                 static_cast<Role>(checked_id(role, std::size(kRoleNames)))});
+  }
+  for (Statement row = index.prepare(
+           "SELECT location, function, file, line, inlined FROM frames ORDER BY location, depth");
+       row.step();) {
+    const uint32_t location = checked_id(row.integer(0), profile.first_frame.size() + 1);
+    if (location == profile.first_frame.size()) profile.first_frame.push_back(profile.frames.size());
+    profile.frames.push_back({checked_id(row.integer(1), profile.functions.size()),
+                              checked_id(row.integer(2), profile.files.size()),
+                              static_cast<uint32_t>(row.integer(3)), location, row.integer(4) != 0});
+  }
+  const size_t locations = profile.first_frame.size();
+  profile.first_frame.push_back(profile.frames.size());
+  for (Statement row = index.prepare("SELECT parent, location FROM stacks ORDER BY id"); row.step();)
+    profile.stacks.push_back({checked_id(row.integer(0), profile.stacks.size()),
+                              checked_id(row.integer(1) - 1, locations - 1) + 1});
+}
+
+}  // namespace
+
+Profile::Profile(const Database& index) : database(index) {
+  load_run(*this);
+  load_code(*this);
+}
+
+int64_t Profile::meta(const std::string& key) const {
+  Statement row = database.prepare("SELECT value FROM meta WHERE key = ?");
+  if (!row.with(key).step()) throw DamagedIndex("the index lacks " + key);
+  return row.integer(0);
+}
+
+}  // namespace candor

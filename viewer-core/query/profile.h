@@ -1,0 +1,109 @@
+// The names and stacks of an index, in memory. Vectors are indexed by id, and entry 0 means "none".
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "schemas/causes.h"
+#include "schemas/trace.h"
+#include "viewer-core/index/database.h"
+#include "viewer-core/symbols/roles.h"
+
+namespace candor {
+
+struct RecordingInfo {
+  std::string command;
+  std::string host;
+  std::string sampler;
+  std::optional<int64_t> rank;
+  Nanos started_unix = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  Nanos period = 0;
+  double cores = 0;
+  bool waits = false;
+  uint64_t raw_bytes = 0;
+};
+
+struct ProcessInfo {
+  uint32_t recording = 0;
+  int64_t pid = 0;
+  std::string name;
+  std::optional<int64_t> rank;
+};
+
+struct ThreadInfo {
+  uint32_t process = 0;
+  int64_t tid = 0;
+  std::string name;
+};
+
+struct ModuleInfo {
+  std::string name;
+  std::string path;
+  std::string build_id;
+  bool is_label = false;  // Such as `[idle]`
+  bool is_system = false;
+};
+
+struct FunctionInfo {
+  std::string name;
+  uint32_t module = 0;
+  bool named = true;
+  Role role = Role::work;
+};
+
+struct FrameInfo {
+  uint32_t function = 0;
+  uint32_t file = 0;
+  uint32_t line = 0;
+  uint32_t location = 0;
+  bool inlined = false;
+};
+
+struct LossInfo {
+  uint32_t recording = 0;  // Zero for the result as a whole
+  Loss loss;
+};
+
+struct Profile {
+  /// `index` must outlive this. Throws DamagedIndex.
+  explicit Profile(const Database& index);
+
+  /// Innermost first.
+  std::span<const FrameInfo> frames_at(uint32_t location) const {
+    return std::span(frames).subspan(first_frame[location],
+                                     first_frame[location + 1] - first_frame[location]);
+  }
+  const ModuleInfo& module_of(const FrameInfo& frame) const {
+    return modules[functions[frame.function].module];
+  }
+  const FrameInfo& leaf(uint32_t stack) const { return frames_at(stacks[stack].location).front(); }
+  int64_t meta(const std::string& key) const;
+
+  const Database& database;
+  std::vector<RecordingInfo> recordings{1};
+  std::vector<ProcessInfo> processes{1};
+  std::vector<ThreadInfo> threads{1};
+  std::vector<ModuleInfo> modules{1};
+  std::vector<std::string> files{1};
+  std::vector<FunctionInfo> functions{1};
+  std::vector<FrameInfo> frames;
+  std::vector<uint32_t> first_frame{0};  // By location, and then one more
+  std::vector<StackNode> stacks{1};
+  std::vector<std::string> events;
+  std::vector<LossInfo> losses;
+  Nanos end = 0;
+  double cores = 0;  // Of the recording that had the most
+};
+
+/// `id`, if it is one of a table with `size` entries. Throws DamagedIndex.
+inline uint32_t checked_id(int64_t id, size_t size) {
+  if (id < 0 || static_cast<size_t>(id) >= size)
+    throw DamagedIndex("the index refers to a row that it lacks");
+  return static_cast<uint32_t>(id);
+}
+
+}  // namespace candor

@@ -1,0 +1,350 @@
+#include "viewer-core/query/selection.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "schemas/text.h"
+#include "schemas/units.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kMostListed = 24;
+
+[[noreturn]] void refuse(std::string_view option, std::string_view wanted,
+                         const std::set<std::string>& existing) {
+  std::vector<std::string> listed(existing.begin(), existing.end());
+  listed.resize(std::min(listed.size(), kMostListed));
+  if (existing.size() > listed.size())
+    listed.push_back(fmt::format("and {} more", existing.size() - listed.size()));
+  if (listed.empty()) listed.emplace_back("none");
+  throw Error(
+      fmt::format("{} '{}' matches nothing; this result has: {}", option, wanted, fmt::join(listed, ", ")));
+}
+
+bool name_matches(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+/// `3` or `0-3`.
+bool range_holds(std::string_view range, int64_t number) {
+  const size_t dash = range.find('-');
+  const auto first = to_number<int64_t>(trim(range.substr(0, dash)));
+  const auto last = to_number<int64_t>(trim(range.substr(dash + 1)));
+  return first && last && *first <= number && number <= *last;
+}
+
+/// Marks the rows of `table` that the filters choose, or returns nothing if there are no filters.
+template <class Row, class Matches, class Label>
+std::vector<bool> choose(std::string_view option, const std::vector<std::string>& filters,
+                         const std::vector<Row>& table, Matches matches, Label label) {
+  std::vector<bool> chosen(filters.empty() ? 0 : table.size());
+  const auto mark = [&](std::string_view wanted) {
+    const std::string pattern(wanted);
+    bool any = false;
+    for (size_t id = 1; id < table.size(); ++id)
+      if (matches(pattern, table[id])) chosen[id] = any = true;
+    return any;
+  };
+  for (const std::string& filter : filters) {
+    if (mark(filter)) continue;
+    std::vector<std::string_view> parts = split(filter, ',');
+    if (parts.empty()) parts.emplace_back();
+    for (const std::string_view part : parts) {
+      if (mark(trim(part))) continue;
+      std::set<std::string> existing;
+      for (size_t id = 1; id < table.size(); ++id) existing.insert(label(table[id]));
+      existing.erase("");
+      refuse(option, part, existing);
+    }
+  }
+  return chosen;
+}
+
+std::string counter_columns(const Profile& profile) {
+  std::string columns;
+  for (size_t i = 0; i < std::min(profile.events.size(), kMaxCounters); ++i)
+    columns += fmt::format(", event_{}", i);
+  return columns;
+}
+
+void read_counters(const Statement& row, int first, const Profile& profile, Amounts& amounts) {
+  for (size_t i = 0; i < std::min(profile.events.size(), kMaxCounters); ++i)
+    amounts.counters[i] = row.integer(first + static_cast<int>(i));
+}
+
+StackEnd stack_end(int64_t id) { return static_cast<StackEnd>(checked_id(id, std::size(kStackEnds))); }
+
+Nanos part_of(Nanos amount, double share) { return std::llround(static_cast<double>(amount) * share); }
+
+}  // namespace
+
+Amounts& Amounts::operator+=(const Amounts& other) {
+  samples += other.samples;
+  for (const auto field : {&Amounts::cpu, &Amounts::wall, &Amounts::wait, &Amounts::preempted, &Amounts::busy,
+                           &Amounts::underused})
+    this->*field += other.*field;
+  cpu_squares += other.cpu_squares;
+  for (size_t i = 0; i < counters.size(); ++i) counters[i] += other.counters[i];
+  return *this;
+}
+
+Selection::Selection(const Profile& profile, Query query)
+    : profile_(profile),
+      query_(std::move(query)),
+      from_(query_.from.value_or(0)),
+      to_(std::min(query_.to.value_or(profile.end), profile.end)),
+      picks_samples_(!query_.threads.empty() || !query_.processes.empty() || !query_.modules.empty() ||
+                     !query_.stack_kinds.empty()),
+      partial_root_(&profile.leaf(checked_id(profile.meta("partial_stack"), profile.stacks.size()))) {
+  if (has_time_range() && from_ >= to_)
+    throw Error(fmt::format("--from {} and --to {} leave no time; the run lasts from 0 to {}",
+                            format_duration(from_), format_duration(query_.to.value_or(profile.end)),
+                            format_duration(profile.end)));
+  choose_metric();
+  choose_threads();
+  modules_ = choose(
+      "--module", query_.modules, profile.modules,
+      [](const std::string& pattern, const ModuleInfo& module) {
+        return name_matches(pattern, module.name) || name_matches(pattern, module.path);
+      },
+      [](const ModuleInfo& module) { return module.is_label ? "" : module.name; });
+}
+
+void Selection::choose_metric() {
+  const std::string& metric = query_.metric;
+  if (metric == "wait" && std::ranges::none_of(profile_.recordings, &RecordingInfo::waits))
+    throw Error("--metric wait needs a recording made with `collect --waits`");
+  if (metric == "wall") time_metric_ = &Amounts::wall;
+  if (metric == "wait") time_metric_ = &Amounts::wait;
+  if (metric == "cpu" || metric == "wall" || metric == "wait") return;
+  counter_ = std::ranges::find(profile_.events, metric) - profile_.events.begin();
+  if (*counter_ < std::min(profile_.events.size(), kMaxCounters)) return;
+  std::set<std::string> existing(profile_.events.begin(), profile_.events.end());
+  existing.insert({"cpu", "wall", "wait"});
+  refuse("--metric", metric, existing);
+}
+
+void Selection::choose_threads() {
+  const auto by_number_or_name = [](const std::string& pattern, int64_t number, const std::string& name) {
+    return to_number<int64_t>(pattern) == number || name_matches(pattern, name);
+  };
+  threads_ = choose(
+      "--thread", query_.threads, profile_.threads,
+      [&](const std::string& pattern, const ThreadInfo& row) {
+        return by_number_or_name(pattern, row.tid, row.name);
+      },
+      [](const ThreadInfo& row) { return fmt::format("{} ({})", row.name, row.tid); });
+  const std::vector<bool> processes = choose(
+      "--process", query_.processes, profile_.processes,
+      [&](const std::string& pattern, const ProcessInfo& row) {
+        return by_number_or_name(pattern, row.pid, row.name);
+      },
+      [](const ProcessInfo& row) { return fmt::format("{} ({})", row.name, row.pid); });
+  const auto in_ranks = [](const std::string& range, const auto& row) {
+    return row.rank && range_holds(range, *row.rank);
+  };
+  const std::vector<bool> ranked =
+      choose("--rank", query_.ranks, profile_.processes, in_ranks,
+             [](const ProcessInfo& row) { return row.rank ? std::to_string(*row.rank) : ""; });
+
+  recordings_.assign(profile_.recordings.size(), ranked.empty());
+  for (size_t id = 1; id < ranked.size(); ++id) {
+    const uint32_t recording = profile_.processes[id].recording;
+    if (ranked[id]) recordings_[recording] = true;
+    // One collector saw all ranks, so what it did not sample belongs to no rank.
+    picks_samples_ |= ranked[id] && !profile_.recordings[recording].rank;
+  }
+  if (processes.empty() && ranked.empty()) return;
+  threads_.resize(profile_.threads.size(), true);
+  for (size_t id = 1; id < threads_.size(); ++id) {
+    const uint32_t process = profile_.threads[id].process;
+    threads_[id] =
+        threads_[id] && (processes.empty() || processes[process]) && (ranked.empty() || ranked[process]);
+  }
+}
+
+double Selection::value(const Amounts& amounts) const {
+  return counter_ ? static_cast<double>(amounts.counters[*counter_]) : to_seconds(amounts.*time_metric_);
+}
+
+const FrameInfo& Selection::leaf_of(uint32_t stack) const {
+  uint32_t node = stack;
+  while (query_.fold_system && node != 0 && profile_.module_of(profile_.leaf(node)).is_system)
+    node = profile_.stacks[node].parent;
+  const auto frames = profile_.frames_at(profile_.stacks[node != 0 ? node : stack].location);
+  return query_.inline_frames ? frames.front() : frames.back();
+}
+
+void Selection::stack_of(const Entry& entry, std::vector<const FrameInfo*>& frames) const {
+  frames.clear();
+  const bool fold = query_.fold_system && !profile_.module_of(leaf_of(entry.stack)).is_system;
+  for (uint32_t node = entry.stack; node != 0; node = profile_.stacks[node].parent)
+    for (const FrameInfo& frame : profile_.frames_at(profile_.stacks[node].location))
+      if ((query_.inline_frames || !frame.inlined) && !(fold && profile_.module_of(frame).is_system))
+        frames.push_back(&frame);
+  if (kind_of(entry.end) == StackKind::partial) frames.push_back(partial_root_);
+}
+
+bool Selection::admits(uint32_t stack, StackEnd end) const {
+  return (query_.stack_kinds.empty() || std::ranges::count(query_.stack_kinds, kind_of(end)) > 0) &&
+         (modules_.empty() || modules_[profile_.functions[leaf_of(stack).function].module]);
+}
+
+/// The share of [start, end] that lies in the chosen range.
+double Selection::overlap(Nanos start, Nanos end) const {
+  if (!has_time_range()) return 1;
+  if (end <= start) return from_ <= start && start <= to_ ? 1 : 0;
+  return to_seconds(std::max<Nanos>(std::min(end, to_) - std::max(start, from_), 0)) /
+         to_seconds(end - start);
+}
+
+Nanos Selection::elapsed() const {
+  Nanos paused = 0;
+  for (const auto& [recording, loss] : profile_.losses)
+    if (loss.cause == Cause::paused && recordings_[recording])
+      paused += part_of(static_cast<Nanos>(loss.amount), overlap(loss.start, loss.end));
+  const auto chosen = std::count(recordings_.begin() + 1, recordings_.end(), true);
+  return std::max<Nanos>(to_ - from_ - paused / std::max<int64_t>(chosen, 1), 0);
+}
+
+void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
+  Statement row = profile_.database.prepare(fmt::format(
+      "SELECT thread, stack, stack_end, time_ns, cpu, busy_cores, cpu_ns, wall_ns, wait_ns, preempted_ns {} "
+      "FROM samples WHERE time_ns >= {} AND time_ns - wait_ns < {}",
+      counter_columns(profile_), from_, to_ < profile_.end ? to_ : INT64_MAX));
+  Entry entry;
+  Amounts& amounts = entry.amounts;
+  while (row.step()) {
+    entry.thread = checked_id(row.integer(0), profile_.threads.size());
+    if (!threads_.empty() && !threads_[entry.thread]) continue;
+    entry.stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
+    entry.end = stack_end(row.integer(2));
+    if (!admits(entry.stack, entry.end)) continue;
+    const Nanos time = row.integer(3);
+    const int64_t busy_cores = row.integer(5);
+    entry.cpu = row.integer(4);
+    entry.recording = profile_.processes[profile_.threads[entry.thread].process].recording;
+    amounts.cpu = row.integer(6);
+    amounts.wall = row.integer(7);
+    amounts.wait = row.integer(8);
+    amounts.preempted = row.integer(9);
+    if (amounts.wait > 0) amounts.wait = part_of(amounts.wait, overlap(time - amounts.wait, time));
+    amounts.samples = amounts.cpu > 0;
+    amounts.busy = amounts.wall * busy_cores;
+    amounts.underused =
+        static_cast<double>(busy_cores) < profile_.recordings[entry.recording].cores ? amounts.wall : 0;
+    amounts.cpu_squares = static_cast<double>(amounts.cpu) * static_cast<double>(amounts.cpu);
+    read_counters(row, 10, profile_, amounts);
+    visit(amounts.wait > 0 ? std::min(time, to_) : time, entry);
+  }
+}
+
+std::vector<Entry> Selection::stored_totals() const {
+  std::vector<Entry> entries;
+  Statement row = profile_.database.prepare(
+      fmt::format("SELECT stack, stack_end, samples, cpu_ns, wall_ns, wait_ns, busy_core_ns, underused_ns, "
+                  "cpu_squares {} FROM stack_totals",
+                  counter_columns(profile_)));
+  while (row.step()) {
+    Entry entry{checked_id(row.integer(0) - 1, profile_.stacks.size() - 1) + 1, stack_end(row.integer(1))};
+    if (!admits(entry.stack, entry.end)) continue;
+    entry.amounts = {row.integer(2), row.integer(3), row.integer(4), row.integer(5), 0,
+                     row.integer(6), row.integer(7), row.real(8)};
+    read_counters(row, 9, profile_, entry.amounts);
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+std::vector<Entry> Selection::totals(Split split) const {
+  struct Key {
+    uint64_t stack_and_end = 0;
+    uint64_t thread_and_cpu = 0;
+    uint64_t key() const { return hash_mix(stack_and_end, thread_and_cpu); }
+    bool operator==(const Key&) const = default;
+  };
+  std::vector<Entry> entries;
+  if (!split.by_thread && !split.by_cpu && !has_time_range() && threads_.empty()) {
+    entries = stored_totals();
+  } else {
+    Interner<Key> keys;
+    for_each_sample([&](Nanos, const Entry& sample) {
+      const uint32_t thread = split.by_thread ? sample.thread : 0;
+      const uint32_t cpu = split.by_cpu ? sample.cpu : 0;
+      const uint32_t id = keys.intern(
+          {uint64_t{sample.stack} << 8 | static_cast<uint8_t>(sample.end), uint64_t{thread} << 32 | cpu});
+      if (id > entries.size())
+        entries.push_back({sample.stack, sample.end, thread, cpu, split.by_thread ? sample.recording : 0});
+      entries[id - 1].amounts += sample.amounts;
+    });
+  }
+  if (!picks_samples_) add_unsampled(entries);
+  return entries;
+}
+
+/// Adds what makes CPU time sum to the kernel's total, and wall time to the elapsed time.
+void Selection::add_unsampled(std::vector<Entry>& entries) const {
+  const Nanos whole = elapsed();
+  Nanos claimed = 0;
+  for (const Entry& entry : entries) claimed += entry.amounts.wall;
+  if (claimed > whole) {  // Each sample's share is an estimate, so a busy run can overshoot a little.
+    const double share = to_seconds(whole) / to_seconds(claimed);
+    for (Entry& entry : entries)
+      for (const auto field : {&Amounts::wall, &Amounts::busy, &Amounts::underused})
+        entry.amounts.*field = part_of(entry.amounts.*field, share);
+  }
+  Nanos unclaimed = std::max<Nanos>(whole - claimed, 0);
+
+  Statement row =
+      profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
+  while (row.step()) {
+    const uint32_t recording = checked_id(row.integer(0), recordings_.size());
+    const uint32_t stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
+    const double share = overlap(row.integer(2), row.integer(3));
+    if (!recordings_[recording] || share == 0) continue;
+    if (entries.empty() || entries.back().stack != stack || entries.back().recording != recording)
+      entries.push_back({.stack = stack, .recording = recording, .sampled = false});
+    const Nanos wall = std::min(part_of(row.integer(5), share), unclaimed);
+    unclaimed -= wall;
+    entries.back().amounts += {.cpu = part_of(row.integer(4), share), .wall = wall};
+  }
+  const uint32_t idle = checked_id(profile_.meta("idle_stack"), profile_.stacks.size());
+  entries.push_back({.stack = idle, .sampled = false, .amounts = {.wall = unclaimed}});
+}
+
+std::vector<bool> find_functions(const Profile& profile, const std::string& name) {
+  const std::function<bool(const std::string&)> meanings[] = {
+      [&](const std::string& full) { return full == name; },
+      [&](const std::string& full) {
+        for (size_t at = full.find(name); at != std::string::npos && !name.empty();
+             at = full.find(name, at + 1)) {
+          const size_t end = at + name.size();
+          const bool outside = std::count(&full[0], &full[at], '<') == std::count(&full[0], &full[at], '>');
+          if (outside && (at == 0 || full[at - 1] == ':' || full[at - 1] == ' ') &&
+              (end == full.size() || full[end] == '(' || full[end] == '<' || full[end] == '.'))
+            return true;
+        }
+        return false;
+      },
+      [&](const std::string& full) { return name_matches(name, full); }};
+  std::vector<bool> found(profile.functions.size());
+  for (const auto& means : meanings) {
+    for (size_t id = 1; id < found.size(); ++id) found[id] = means(profile.functions[id].name);
+    if (std::count(found.begin(), found.end(), true) > 0) return found;
+  }
+  std::set<std::string> similar;
+  std::set<std::string> all;
+  for (const FunctionInfo& function : profile.functions) {
+    if (function.name.empty() || profile.modules[function.module].is_label) continue;
+    if (function.name.find(name) != std::string::npos) similar.insert(function.name);
+    if (!profile.modules[function.module].is_system) all.insert(function.name);
+  }
+  refuse("--function", name, similar.empty() ? all : similar);
+}
+
+}  // namespace candor

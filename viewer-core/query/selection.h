@@ -1,0 +1,111 @@
+// The part of a profile that a query asks about, and the one place where filters and metrics are applied.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viewer-core/query/profile.h"
+
+namespace candor {
+
+struct Query {
+  std::string metric = "cpu";  // Or wall, wait, or an event's name
+  std::optional<Nanos> from;
+  std::optional<Nanos> to;
+  // Each entry is a number, a name or a pattern, or a list of them with commas.
+  std::vector<std::string> threads;
+  std::vector<std::string> processes;
+  std::vector<std::string> modules;  // Of the innermost frame
+  std::vector<std::string> ranks;    // Numbers and ranges
+  std::vector<StackKind> stack_kinds;
+  bool fold_system = false;
+  bool inline_frames = true;
+};
+
+/// Sums over samples. Times are nanoseconds.
+struct Amounts {
+  int64_t samples = 0;  // Of CPU time
+  Nanos cpu = 0;
+  Nanos wall = 0;
+  Nanos wait = 0;
+  Nanos preempted = 0;  // Only where split by thread
+  Nanos busy = 0;       // Wall time, times the cores at useful work
+  Nanos underused = 0;  // Wall time during which a core stood idle
+  double cpu_squares = 0;
+  std::array<int64_t, kMaxCounters> counters{};
+
+  Amounts& operator+=(const Amounts& other);
+};
+
+/// One sample, or the sum of many. Time that has no sample has a label for its stack, and no thread.
+struct Entry {
+  uint32_t stack = 0;
+  StackEnd end = StackEnd::exact;
+  uint32_t thread = 0;
+  uint32_t cpu = 0;
+  uint32_t recording = 0;
+  bool sampled = true;
+  Amounts amounts;
+};
+
+class Selection {
+ public:
+  /// Throws for an unknown metric, and for a filter that matches nothing; the message lists what exists.
+  Selection(const Profile& profile, Query query);
+
+  struct Split {
+    bool by_thread = false;
+    bool by_cpu = false;
+  };
+  /// Sums by stack, with the `[unsampled]` and `[idle]` entries unless samples are picked by what they are.
+  std::vector<Entry> totals(Split split) const;
+  std::vector<Entry> totals() const { return totals(Split()); }
+  /// In roughly the order of time, for each recording.
+  void for_each_sample(const std::function<void(Nanos time, const Entry&)>& visit) const;
+
+  /// The metric: seconds, or a count of events.
+  double value(const Amounts& amounts) const;
+  bool metric_is_time() const { return !counter_; }
+  /// Replaces `frames` by those of `entry`, innermost first; never none.
+  void stack_of(const Entry& entry, std::vector<const FrameInfo*>& frames) const;
+  const FrameInfo& leaf_of(uint32_t stack) const;
+
+  const Profile& profile() const { return profile_; }
+  const Query& query() const { return query_; }
+  Nanos from() const { return from_; }
+  Nanos to() const { return to_; }
+  /// The chosen range, without the pauses in it.
+  Nanos elapsed() const;
+  bool has_recording(uint32_t id) const { return recordings_[id]; }
+  bool has_time_range() const { return query_.from || query_.to; }
+  bool is_filtered() const { return has_time_range() || picks_samples_ || !query_.ranks.empty(); }
+
+ private:
+  void choose_metric();
+  void choose_threads();
+  bool admits(uint32_t stack, StackEnd end) const;
+  std::vector<Entry> stored_totals() const;
+  void add_unsampled(std::vector<Entry>& entries) const;
+  double overlap(Nanos start, Nanos end) const;
+
+  const Profile& profile_;
+  Query query_;
+  Nanos from_;
+  Nanos to_;
+  Nanos Amounts::* time_metric_ = &Amounts::cpu;
+  std::optional<size_t> counter_;
+  std::vector<bool> recordings_;
+  std::vector<bool> threads_;  // Empty where all are chosen, like `modules_`
+  std::vector<bool> modules_;
+  bool picks_samples_;
+  const FrameInfo* partial_root_;
+};
+
+/// The ids of the functions that `name` means: by its whole name, by its name without parameters, or as a
+/// pattern. Throws if there is none, and lists similar names.
+std::vector<bool> find_functions(const Profile& profile, const std::string& name);
+
+}  // namespace candor

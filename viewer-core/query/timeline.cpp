@@ -1,0 +1,89 @@
+#include "viewer-core/query/timeline.h"
+
+#include <algorithm>
+
+namespace candor {
+namespace {
+
+/// Calls `visit` with each bucket that [start, end) touches, and the share of the bucket that it covers.
+template <class Visit>
+void for_each_bucket(const Timeline& timeline, Nanos start, Nanos end, Visit visit) {
+  const auto count = static_cast<Nanos>(timeline.busy_cores.size());
+  start = std::max<Nanos>(start - timeline.start, 0);
+  end -= timeline.start;
+  for (Nanos bucket = start / timeline.step; bucket < count && bucket * timeline.step < end; ++bucket) {
+    const Nanos inside =
+        std::min(end, (bucket + 1) * timeline.step) - std::max(start, bucket * timeline.step);
+    visit(static_cast<size_t>(bucket), to_seconds(inside) / to_seconds(timeline.step));
+  }
+}
+
+void mark_coverage(const Selection& selection, Timeline& timeline) {
+  const Profile& profile = selection.profile();
+  timeline.coverage.assign(profile.recordings.size(), std::vector<Coverage>(timeline.busy_cores.size()));
+  for (const LossInfo& entry : profile.losses) {
+    const Loss& loss = entry.loss;
+    const bool dropped = describe(loss.cause).severity == Severity::truncated;
+    if (!selection.has_recording(entry.recording) || loss.end == 0 ||
+        (!dropped && loss.cause != Cause::paused))
+      continue;
+    const Coverage coverage = loss.thinned ? Coverage::thinned : dropped ? Coverage::lost : Coverage::paused;
+    const Nanos end = loss.cause == Cause::sampling_ended ? profile.end : loss.end;
+    for_each_bucket(timeline, std::min(loss.start, end - 1), end, [&](size_t bucket, double share) {
+      if (coverage == Coverage::paused && share < 0.5) return;
+      for (const uint32_t recording : {0U, entry.recording})
+        timeline.coverage[recording][bucket] = std::max(timeline.coverage[recording][bucket], coverage);
+    });
+  }
+}
+
+}  // namespace
+
+bool is_useful(const Profile& profile, uint32_t stack) {
+  for (; stack != 0; stack = profile.stacks[stack].parent) {
+    const Role role =
+        profile.functions[profile.frames_at(profile.stacks[stack].location).back().function].role;
+    if (role != Role::inherited) return role == Role::work;
+  }
+  return true;
+}
+
+Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit) {
+  const Profile& profile = selection.profile();
+  const auto count = static_cast<Nanos>(buckets);
+  Timeline timeline{selection.from(),
+                    std::max<Nanos>((selection.to() - selection.from() + count - 1) / count, 1)};
+  timeline.busy_cores.resize(buckets);
+  mark_coverage(selection, timeline);
+
+  std::vector<Amounts> by_thread(profile.threads.size());
+  for (const Entry& entry : selection.totals({.by_thread = true}))
+    if (entry.sampled) by_thread[entry.thread] += entry.amounts;
+  for (uint32_t id = 1; id < by_thread.size(); ++id)
+    if (by_thread[id].cpu > 0 || by_thread[id].wait > 0) timeline.threads.push_back({id, by_thread[id]});
+  std::ranges::stable_sort(timeline.threads, std::greater(),
+                           [&](const ThreadActivity& row) { return selection.value(row.amounts); });
+  if (limit != 0 && timeline.threads.size() > limit) {
+    timeline.omitted_threads = timeline.threads.size() - limit;
+    timeline.threads.resize(limit);
+  }
+  std::vector<ThreadActivity*> rows(profile.threads.size());
+  for (ThreadActivity& row : timeline.threads) {
+    row.working = row.spinning = row.waiting = std::vector<double>(buckets);
+    rows[row.thread] = &row;
+  }
+
+  selection.for_each_sample([&](Nanos time, const Entry& sample) {
+    ThreadActivity* row = rows[sample.thread];
+    const bool useful = sample.amounts.cpu > 0 && is_useful(profile, sample.stack);
+    for_each_bucket(
+        timeline, time - sample.amounts.cpu - sample.amounts.wait, time, [&](size_t bucket, double share) {
+          if (useful) timeline.busy_cores[bucket] += share;
+          if (row)
+            (sample.amounts.wait > 0 ? row->waiting : useful ? row->working : row->spinning)[bucket] += share;
+        });
+  });
+  return timeline;
+}
+
+}  // namespace candor

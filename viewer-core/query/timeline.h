@@ -1,0 +1,37 @@
+// What each thread did over time, in equal buckets.
+#pragma once
+
+#include <vector>
+
+#include "viewer-core/query/selection.h"
+
+namespace candor {
+
+/// In rising order of what a bucket shows where several apply.
+enum class Coverage : uint8_t { whole, thinned, paused, lost };
+
+struct ThreadActivity {
+  uint32_t thread = 0;
+  Amounts amounts;
+  // The share of each bucket that the thread spent at useful work, spinning, and in recorded waits
+  std::vector<double> working;
+  std::vector<double> spinning;
+  std::vector<double> waiting;
+};
+
+struct Timeline {
+  Nanos start = 0;
+  Nanos step = 0;
+  std::vector<ThreadActivity> threads;  // The busiest first
+  size_t omitted_threads = 0;
+  std::vector<double> busy_cores;               // At useful work, over all threads
+  std::vector<std::vector<Coverage>> coverage;  // By recording; entry 0 has the worst of all
+};
+
+/// `limit` is the number of threads; 0 for all.
+Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit);
+
+/// Whether the stack is useful work, as opposed to waiting in a runtime.
+bool is_useful(const Profile& profile, uint32_t stack);
+
+}  // namespace candor

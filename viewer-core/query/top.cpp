@@ -1,0 +1,156 @@
+#include "viewer-core/query/top.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "schemas/file.h"
+
+namespace candor {
+namespace {
+
+struct Key {
+  std::array<uint32_t, 3> ids{};
+
+  uint64_t key() const { return hash_mix(uint64_t{ids[0]} << 32 | ids[1], ids[2]); }
+  bool operator==(const Key&) const = default;
+};
+
+class Grouper {
+ public:
+  Grouper(const Profile& profile, const std::vector<Dimension>& dimensions) : profile_(profile) {
+    for (const Dimension dimension : dimensions) wanted_ |= 1U << static_cast<unsigned>(dimension);
+    std::map<std::string_view, uint32_t> by_path;  // Each process has its own module of JIT code.
+    for (const ModuleInfo& module : profile.modules)
+      module_groups_.push_back(by_path.try_emplace(module.path, by_path.size()).first->second);
+    code_keys_.resize(profile.frames.size());
+  }
+
+  bool wants(Dimension dimension) const { return wanted_ & 1U << static_cast<unsigned>(dimension); }
+  bool wants_code() const {
+    return wants(Dimension::function) || wants(Dimension::module) || wants(Dimension::line);
+  }
+
+  /// What the code dimensions make of a frame.
+  uint32_t code_key(const FrameInfo& frame) {
+    uint32_t& key = code_keys_[&frame - profile_.frames.data()];
+    if (key != 0) return key;
+    const bool by_line = wants(Dimension::line) && frame.line != 0;
+    const bool by_function = wants(Dimension::function) || (wants(Dimension::line) && !by_line);
+    const uint32_t module =
+        wants(Dimension::module) ? module_groups_[profile_.functions[frame.function].module] : 0;
+    return key = code_.intern({{by_function ? frame.function * 2 + 1 : module * 2, by_line ? frame.file : 0,
+                                by_line ? frame.line : 0}});
+  }
+
+  /// What the other dimensions make of an entry.
+  uint32_t context_key(const Entry& entry) {
+    const uint32_t process = profile_.threads[entry.thread].process;
+    const auto rank =
+        entry.sampled ? profile_.processes[process].rank : profile_.recordings[entry.recording].rank;
+    const uint32_t rank_key = wants(Dimension::rank) && rank ? *rank + 1 : 0;
+    // Time without samples has no thread, and keeps its own rows, unless it belongs to a rank.
+    const bool own_row =
+        !entry.sampled && (rank_key == 0 || wanted_ != 1U << static_cast<unsigned>(Dimension::rank));
+    if (own_row) return contexts_.intern({{entry.stack, UINT32_MAX, rank_key}});
+    const uint32_t task = wants(Dimension::thread) ? entry.thread : wants(Dimension::process) ? process : 0;
+    return contexts_.intern({{task, wants(Dimension::cpu) ? entry.cpu : 0, rank_key}});
+  }
+
+ private:
+  const Profile& profile_;
+  unsigned wanted_ = 0;
+  std::vector<uint32_t> module_groups_;
+  std::vector<uint32_t> code_keys_;
+  Interner<Key> code_;
+  Interner<Key> contexts_;
+};
+
+}  // namespace
+
+Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions) {
+  const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
+  const bool by_thread = has(Dimension::thread) || has(Dimension::process) || has(Dimension::rank);
+  return group_by(selection, dimensions, selection.totals({by_thread, has(Dimension::cpu)}));
+}
+
+Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions,
+                const std::vector<Entry>& entries) {
+  Grouper grouper(selection.profile(), dimensions);
+  Groups groups;
+  Interner<Key> keys;
+  std::vector<const Entry*> last_counted;  // By group, so that recursion counts once
+  std::vector<const FrameInfo*> frames;
+  for (const Entry& entry : entries) {
+    if (selection.value(entry.amounts) == 0 &&
+        std::ranges::all_of(entry.amounts.counters, std::logical_not()))
+      continue;
+    groups.all += entry.amounts;
+    if (entry.sampled) groups.sampled += entry.amounts;
+    if (grouper.wants_code())
+      selection.stack_of(entry, frames);
+    else
+      frames.assign(1, &selection.leaf_of(entry.stack));
+    const uint32_t context = grouper.context_key(entry);
+    for (size_t depth = 0; depth < frames.size(); ++depth) {
+      const size_t row = keys.intern({{context, grouper.code_key(*frames[depth])}}) - 1;
+      if (row == groups.rows.size()) {
+        groups.rows.push_back({entry, frames[depth]});
+        last_counted.push_back(nullptr);
+      }
+      Group& group = groups.rows[row];
+      if (depth == 0) group.self += entry.amounts;
+      if (std::exchange(last_counted[row], &entry) != &entry) group.total += entry.amounts;
+    }
+  }
+  std::ranges::stable_sort(groups.rows, std::greater(), [&](const Group& group) {
+    return std::pair(selection.value(group.self), selection.value(group.total));
+  });
+  return groups;
+}
+
+std::string line_label(const Profile& profile, const FrameInfo& frame) {
+  return frame.line == 0 ? "" : fmt::format("{}:{}", base_name(profile.files[frame.file]), frame.line);
+}
+
+std::string label_of(const Profile& profile, const Group& group, Dimension dimension) {
+  const std::string& function = profile.functions[group.frame->function].name;
+  const Entry& entry = group.example;
+  if (dimension == Dimension::rank && !entry.sampled && profile.recordings[entry.recording].rank)
+    return std::to_string(profile.recordings[entry.recording].rank.value_or(0));
+  if (!entry.sampled) return function;
+  const ThreadInfo& thread = profile.threads[entry.thread];
+  const ProcessInfo& process = profile.processes[thread.process];
+  switch (dimension) {
+    case Dimension::function: return function;
+    case Dimension::module: return profile.module_of(*group.frame).name;
+    case Dimension::line: return group.frame->line != 0 ? line_label(profile, *group.frame) : function;
+    case Dimension::thread: return thread.name;
+    case Dimension::process: return process.name;
+    case Dimension::cpu: return std::to_string(entry.cpu);
+    case Dimension::rank: return process.rank ? std::to_string(*process.rank) : "[no rank]";
+  }
+  return {};
+}
+
+Interval sampling_interval(double share, double samples) {
+  constexpr double kZ = 1.959964;
+  if (!(samples > 0)) return {0, 1};
+  const double pull = kZ * kZ / samples;
+  const double centre = (share + pull / 2) / (1 + pull);
+  const double radius = std::sqrt(pull * std::max(share * (1 - share), 0.0) + pull * pull / 4) / (1 + pull);
+  return {std::clamp(centre - radius, 0.0, share), std::max(std::min(centre + radius, 1.0), share)};
+}
+
+double effective_samples(const Amounts& part, const Amounts& whole) {
+  // Thinning makes weights unequal; the heavier of the two mean weights gives the wider interval.
+  const auto mean_weight = [](const Amounts& amounts) {
+    return amounts.cpu > 0 ? amounts.cpu_squares / static_cast<double>(amounts.cpu) : 0;
+  };
+  const double weight = std::max(mean_weight(part), mean_weight(whole));
+  return weight > 0 ? static_cast<double>(whole.cpu) / weight : 0;
+}
+
+}  // namespace candor

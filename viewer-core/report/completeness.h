@@ -1,0 +1,38 @@
+// How far a result can be trusted. It can only be made from an index, and no report can be made without it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "viewer-core/index/warnings.h"
+#include "viewer-core/query/selection.h"
+
+namespace candor {
+
+class Completeness {
+ public:
+  struct Entry : Warning {
+    std::optional<bool> in_range;  // Whether it touches the chosen time range, if one was chosen
+  };
+
+  /// Always of the whole result, whatever the selection's filters are.
+  explicit Completeness(const Selection& selection);
+
+  Severity severity() const { return severity_; }
+  std::string_view verdict() const { return verdict_name(severity_); }
+  bool truncated() const { return severity_ == Severity::truncated; }
+  int64_t samples() const { return stacks_[0] + stacks_[1] + stacks_[2]; }
+  int64_t stacks(StackKind kind) const { return stacks_[static_cast<size_t>(kind)]; }
+  /// The worst first.
+  const std::vector<Entry>& warnings() const { return warnings_; }
+
+  /// The causes of `severity` or worse, with commas between.
+  std::string causes(Severity severity) const;
+
+ private:
+  Severity severity_ = Severity::note;
+  int64_t stacks_[std::size(kStackKindNames)] = {};
+  std::vector<Entry> warnings_;
+};
+
+}  // namespace candor

@@ -1,0 +1,102 @@
+// JSON and CSV. Both are written a row at a time.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "schemas/text.h"
+#include "viewer-core/report/report.h"
+
+namespace candor {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+Json to_json(const Cell& cell) {
+  return std::visit(
+      []<class T>(const T& value) {
+        if constexpr (std::is_same_v<T, std::monostate>)
+          return Json();
+        else
+          return Json(value);
+      },
+      cell);
+}
+
+Json to_json(const Completeness& completeness) {
+  Json stacks;
+  for (size_t kind = 0; kind < std::size(kStackKindNames); ++kind)
+    stacks[std::string(kStackKindNames[kind])] = completeness.stacks(static_cast<StackKind>(kind));
+  Json warnings = Json::array();
+  for (const Completeness::Entry& warning : completeness.warnings()) {
+    const CauseInfo& info = describe(warning.cause);
+    Json& entry = warnings.emplace_back(Json{{"cause", info.name},
+                                             {"severity", severity_name(info.severity)},
+                                             {"message", warning.message},
+                                             {"remedy", warning.remedy}});
+    if (warning.share) entry["share"] = *warning.share;
+    if (warning.in_range) entry["affects_range"] = *warning.in_range;
+  }
+  return {{"verdict", completeness.verdict()},
+          {"samples", completeness.samples()},
+          {"stacks", stacks},
+          {"warnings", warnings}};
+}
+
+std::string csv_text(std::string_view bytes) {
+  std::string text = printable(bytes);
+  // A spreadsheet would run it as a formula.
+  if (const std::string_view start = trim(text);
+      !start.empty() && std::string_view("=+-@").find(start[0]) != std::string_view::npos)
+    text.insert(0, "'");
+  if (text.find_first_of(",;\"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+std::string csv_cell(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return csv_text(*text);
+  if (const auto* numbers = std::get_if<std::vector<double>>(&cell))
+    return fmt::format("{}", fmt::join(*numbers, " "));
+  return std::holds_alternative<std::monostate>(cell) ? "" : dump(to_json(cell));
+}
+
+}  // namespace
+
+void print_json(const Report& report, std::FILE* out) {
+  fmt::print(out, "{{\"completeness\": {}", dump(to_json(report.completeness)));
+  for (const Fact& fact : report.facts)
+    if (!fact.column.key.empty())
+      fmt::print(out, ",\n {}: {}", dump(fact.column.key), dump(to_json(fact.value)));
+  for (const Table& table : report.tables) {
+    fmt::print(out, ",\n {}: [", dump(table.key));
+    for (const std::vector<Cell>& row : table.rows) {
+      Json object = Json::object();
+      for (size_t i = 0; i < row.size(); ++i)
+        if (!table.columns[i].key.empty()) object[table.columns[i].key] = to_json(row[i]);
+      fmt::print(out, "{}\n  {}", &row == table.rows.data() ? "" : ",", dump(object));
+    }
+    fmt::print(out, "]");
+    if (table.omitted > 0) fmt::print(out, ",\n {}: {}", dump(table.key + "_omitted"), table.omitted);
+  }
+  fmt::print(out, ",\n \"notes\": {}}}\n", dump(report.notes));
+}
+
+void print_csv(const Report& report, std::FILE* out) {
+  const Table& table = *std::ranges::find(report.tables, "rows", &Table::key);
+  const auto print_row = [&](const std::vector<Cell>& row, std::string_view last) {
+    for (size_t i = 0; i < row.size(); ++i)
+      if (!table.columns[i].key.empty()) fmt::print(out, "{},", csv_cell(row[i]));
+    fmt::print(out, "{}\n", last);
+  };
+  std::vector<Cell> header;
+  header.reserve(table.columns.size());
+  for (const Column& column : table.columns) header.emplace_back(column.key);
+  print_row(header, "completeness");
+  for (const std::vector<Cell>& row : table.rows) print_row(row, report.completeness.verdict());
+  if (table.rows.empty()) print_row(std::vector<Cell>(header.size()), report.completeness.verdict());
+}
+
+}  // namespace candor

@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "schemas/units.h"
+#include "viewer-core/query/serial.h"
+#include "viewer-core/report/views.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kPhasesShown = 10;
+constexpr double kBarWidth = 30;
+
+Table function_table(const Selection& selection, size_t limit) {
+  const Profile& profile = selection.profile();
+  const std::vector<SerialFunction> functions = serial_functions(selection);
+  Table table{.title = "Functions that ran while cores stood idle",
+              .columns = {{"name", "Function"},
+                          {"self", "Wall", Unit::seconds},
+                          {"total", "With callees", Unit::seconds, true},
+                          {"parallelism", "Busy cores", Unit::ratio},
+                          {"saving", "Could save", Unit::seconds},
+                          {"line", "Line"},
+                          {"module", ""}}};
+  for (const SerialFunction& row : std::span(functions).first(table.allow(functions.size(), limit))) {
+    const FunctionInfo& function = profile.functions[row.function];
+    table.rows.push_back({function.name, to_seconds(row.self), to_seconds(row.total), row.parallelism,
+                          to_seconds(row.saving), line_label(profile, *row.hottest_line),
+                          profile.modules[function.module].name});
+  }
+  return table;
+}
+
+Table phase_table(const Profile& profile, const std::vector<SerialPhase>& phases, size_t limit) {
+  Table table{"phases",
+              "Serial phases",
+              {{"name", "Mostly in"},
+               {"from", "From", Unit::seconds},
+               {"to", "To", Unit::seconds},
+               {"parallelism", "Busy cores", Unit::ratio},
+               {"saving", "Could save", Unit::seconds}}};
+  for (const SerialPhase& phase :
+       std::span(phases).first(table.allow(phases.size(), std::min(limit, kPhasesShown))))
+    table.rows.push_back({profile.functions[phase.function].name, to_seconds(phase.start),
+                          to_seconds(phase.end), phase.parallelism, to_seconds(phase.saving)});
+  return table;
+}
+
+Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
+  Table table{
+      "histogram",
+      "Wall time by the number of cores at useful work",
+      {{"cores", "Cores"}, {"wall", "Wall", Unit::seconds}, {"share", "Share", Unit::share}, {"", " "}}};
+  Nanos whole = 1;
+  for (const Nanos wall : wall_by_busy_cores) whole += wall;
+  for (int64_t cores = 0; const Nanos wall : wall_by_busy_cores) {
+    const double share = to_seconds(wall) / to_seconds(whole);
+    if (wall > 0 || wall_by_busy_cores.size() <= 9)
+      table.rows.push_back(
+          {cores, to_seconds(wall), share, std::string(std::lround(share * kBarWidth), '#')});
+    ++cores;
+  }
+  return table;
+}
+
+}  // namespace
+
+Selection for_parallelism(const Selection& selection) {
+  Query query = selection.query();
+  query.metric = "wall";
+  query.fold_system = query.modules.empty();
+  return {selection.profile(), query};
+}
+
+std::string note_bottleneck(const Selection& selection, Report& report) {
+  const Profile& profile = selection.profile();
+  const std::optional<SerialFunction> found = serial_bottleneck(for_parallelism(selection));
+  if (!found) return {};
+  const std::string& name = profile.functions[found->function].name;
+  const std::string line = line_label(profile, *found->hottest_line);
+  report.facts.push_back({{"serial_bottleneck", ""}, name});
+  const double elapsed = to_seconds(selection.elapsed());
+  return fmt::format(
+      "Serial bottleneck: {}{} takes {} ({} of the run) with {:.1f} of {:g} cores busy. Parallelising it "
+      "could save up to {}.",
+      name, line.empty() ? "" : " (" + line + ")", format_duration(found->total),
+      format_share(to_seconds(found->total) / elapsed), found->parallelism, profile.cores,
+      format_duration(found->saving));
+}
+
+Report serial_view(const Selection& selection, size_t limit) {
+  const Selection wall = for_parallelism(selection);
+  const SerialCourse course = serial_course(wall);
+  Report report(wall);
+  report.facts.push_back({{"elapsed", "Elapsed", Unit::seconds}, to_seconds(wall.elapsed())});
+  report.facts.push_back({{"cores", "Cores"}, wall.profile().cores});
+  report.tables = {function_table(wall, limit), phase_table(wall.profile(), course.phases, limit),
+                   histogram_table(course.wall_by_busy_cores)};
+  const std::string finding = note_bottleneck(selection, report);
+  report.notes.push_back(!finding.empty()            ? finding
+                         : wall.profile().cores <= 1 ? "The run was allowed one core, so none stood idle."
+                         : wall.profile().meta("parallel_wall_ns") == 0
+                             ? "The program never worked on two cores at once."
+                             : "No serial function costs as much as 3% of the run.");
+  return report;
+}
+
+}  // namespace candor

@@ -1,0 +1,54 @@
+// Why stacks are partial, and where they stop.
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "viewer-core/report/views.h"
+
+namespace candor {
+
+Report stacks_view(const Selection& selection, size_t limit) {
+  const Profile& profile = selection.profile();
+  std::map<std::pair<StackEnd, uint32_t>, Amounts> by_reason;
+  double whole = 0;
+  for (const Entry& entry : selection.totals()) {
+    if (!entry.sampled || selection.value(entry.amounts) == 0) continue;
+    whole += selection.value(entry.amounts);
+    if (kind_of(entry.end) != StackKind::partial) continue;
+    uint32_t outermost = entry.stack;
+    while (profile.stacks[outermost].parent != 0) outermost = profile.stacks[outermost].parent;
+    by_reason[{entry.end, profile.frames_at(profile.stacks[outermost].location).back().function}] +=
+        entry.amounts;
+  }
+  std::vector<std::pair<std::pair<StackEnd, uint32_t>, Amounts>> ranked(by_reason.begin(), by_reason.end());
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [&](const auto& row) { return selection.value(row.second); });
+
+  Report report(selection);
+  Table table{.title = "Where partial stacks stop",
+              .columns = {{"name", "Function"},
+                          {"self", "Time", metric_unit(selection), true},
+                          {"total", ""},
+                          {"share", "Share", Unit::share},
+                          {"samples", ""},
+                          {"module", "Module"},
+                          {"reason", "Reason"},
+                          {"remedy", ""}}};
+  std::set<StackEnd> explained;
+  for (const auto& [key, amounts] : std::span(ranked).first(table.allow(ranked.size(), limit))) {
+    const FunctionInfo& function = profile.functions[key.second];
+    const StackEndInfo& reason = describe(key.first);
+    const double value = selection.value(amounts);
+    table.rows.push_back({function.name, value, value, value / whole, amounts.samples,
+                          profile.modules[function.module].name, std::string(reason.name),
+                          std::string(reason.cure)});
+    if (explained.insert(key.first).second)
+      report.notes.push_back(fmt::format("{}: {}", reason.name, reason.cure));
+  }
+  if (ranked.empty()) report.notes.emplace_back("Every stack reaches its root.");
+  report.tables.push_back(std::move(table));
+  return report;
+}
+
+}  // namespace candor

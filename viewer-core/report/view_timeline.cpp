@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "schemas/units.h"
+#include "viewer-core/query/timeline.h"
+#include "viewer-core/report/views.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kDefaultBuckets = 80;
+constexpr size_t kRoomForLabels = 40;
+constexpr std::string_view kLevels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+constexpr std::string_view kLegend =
+    "▁ to █ useful work, ~ spinning in a runtime, . recorded wait, blank off the CPU, ? data lost, - paused";
+
+/// `spinning` and `waiting` may be empty.
+std::string draw(const std::vector<Coverage>& coverage, const std::vector<double>& working, double full,
+                 const std::vector<double>& spinning, const std::vector<double>& waiting) {
+  std::string bar = "|";
+  for (size_t i = 0; i < working.size(); ++i) {
+    const double level = std::min(working[i] / full, 1.0);
+    if (coverage[i] >= Coverage::paused)
+      bar += coverage[i] == Coverage::lost ? '?' : '-';
+    else if (!spinning.empty() && spinning[i] > working[i])
+      bar += '~';
+    else if (level > 0)
+      bar += kLevels[std::max(std::lround(level * std::size(kLevels)), 1L) - 1];
+    else
+      bar += !waiting.empty() && waiting[i] > 0 ? '.' : ' ';
+  }
+  return bar + "|";
+}
+
+std::vector<double> with_gaps(std::vector<double> values, const std::vector<Coverage>& coverage) {
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = coverage[i] >= Coverage::paused ? NAN : std::round(values[i] * 1000) / 1000;
+  return values;
+}
+
+}  // namespace
+
+Report timeline_view(const Selection& selection, size_t width, size_t limit) {
+  const Profile& profile = selection.profile();
+  const size_t buckets = width == 0 ? kDefaultBuckets : std::max(width, kRoomForLabels + 8) - kRoomForLabels;
+  const Timeline timeline = build_timeline(selection, buckets, limit);
+  const std::string first = format_duration(selection.from());
+  const std::string axis = first + fmt::format("{:>{}}", format_duration(selection.to()),
+                                               std::max(buckets + 2, first.size()) - first.size());
+
+  Table table{.columns = {{"name", ""},
+                          {"self", "", Unit::seconds},
+                          {"total", ""},
+                          {"pid", ""},
+                          {"tid", ""},
+                          {"cpu", ""},
+                          {"preempted", ""},
+                          {"blocked", ""},
+                          {"activity", ""},
+                          {"spinning", ""},
+                          {"", "Thread"},
+                          {"", "CPU", Unit::seconds},
+                          {"", axis, Unit::drawing}},
+              .omitted = timeline.omitted_threads,
+              .names_last = false};
+  for (const ThreadActivity& row : timeline.threads) {
+    const ThreadInfo& thread = profile.threads[row.thread];
+    const ProcessInfo& process = profile.processes[thread.process];
+    const std::vector<Coverage>& coverage = timeline.coverage[process.recording];
+    const double value = selection.value(row.amounts);
+    const std::string rank = process.rank ? fmt::format("r{} ", *process.rank) : "";
+    table.rows.push_back({thread.name, value, value, process.pid, thread.tid, to_seconds(row.amounts.cpu),
+                          to_seconds(row.amounts.preempted),
+                          profile.recordings[process.recording].waits ? to_seconds(row.amounts.wait) : Cell(),
+                          with_gaps(row.working, coverage), with_gaps(row.spinning, coverage),
+                          fmt::format("{}{} {}", rank, thread.tid, thread.name), to_seconds(row.amounts.cpu),
+                          draw(coverage, row.working, 1, row.spinning, row.waiting)});
+  }
+
+  Report report(selection);
+  const std::vector<Coverage>& coverage = timeline.coverage[0];
+  const double peak = std::max(profile.cores, std::round(std::ranges::max(timeline.busy_cores)));
+  report.facts.push_back({{"start", ""}, to_seconds(timeline.start)});
+  report.facts.push_back({{"step", ""}, to_seconds(timeline.step)});
+  report.facts.push_back({{"busy_cores", ""}, with_gaps(timeline.busy_cores, coverage)});
+  std::vector<Cell>& all = table.footers.emplace_back(table.columns.size());
+  all.end()[-3] = fmt::format("all, of {:g} cores", peak);
+  all.back() = draw(coverage, timeline.busy_cores, std::max(peak, 1.0), {}, {});
+  if (std::ranges::count(coverage, Coverage::thinned) > 0) {
+    std::string bar = "|";
+    for (const Coverage bucket : coverage) bar += bucket == Coverage::thinned ? ':' : ' ';
+    std::vector<Cell>& thinned = table.footers.emplace_back(table.columns.size());
+    thinned.end()[-3] = std::string("thinned");
+    thinned.back() = bar + "|";
+  }
+  report.tables.push_back(std::move(table));
+  report.notes.push_back(fmt::format("Each column is {}: {}.", format_duration(timeline.step), kLegend));
+  return report;
+}
+
+}  // namespace candor

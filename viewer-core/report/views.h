@@ -1,0 +1,36 @@
+// The views of `analyze`. A `limit` of 0 means all rows.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schemas/elf_file.h"
+#include "viewer-core/query/call_tree.h"
+#include "viewer-core/query/top.h"
+#include "viewer-core/report/report.h"
+
+namespace candor {
+
+/// `result` is how the user named the result, for the commands that it suggests.
+Report summary_view(const Selection& selection, size_t limit, const std::string& result);
+Report top_view(const Selection& selection, const std::vector<Dimension>& dimensions, size_t limit);
+/// `function` may be empty.
+Report tree_view(const Selection& selection, Direction direction, const std::string& function, size_t limit);
+Report source_view(const Selection& selection, const std::string& function, const SearchPaths& search,
+                   size_t limit);
+Report stacks_view(const Selection& selection, size_t limit);
+Report serial_view(const Selection& selection, size_t limit);
+/// `width` is the terminal's, or 0.
+Report timeline_view(const Selection& selection, size_t width, size_t limit);
+Report sql_view(const Selection& selection, const std::string& sql, size_t limit);
+
+Table top_table(const Selection& selection, const Groups& groups, const std::vector<Dimension>& dimensions,
+                size_t limit);
+/// Seconds, or a count for an event.
+Unit metric_unit(const Selection& selection);
+/// The selection in wall time, with system code charged to its callers.
+Selection for_parallelism(const Selection& selection);
+/// A sentence about the serial bottleneck, which it also adds to the report's facts; empty if there is none.
+std::string note_bottleneck(const Selection& selection, Report& report);
+
+}  // namespace candor

@@ -1,0 +1,160 @@
+#include "viewer-core/symbols/symbolizer.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <map>
+
+#include "schemas/elf_symbols.h"
+#include "viewer-core/symbols/debug_info.h"
+#include "viewer-core/symbols/demangle.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kMaxOpenModules = 4096;
+constexpr size_t kDescriptorsPerModule = 4;
+constexpr int kMaxOverlaps = 64;
+
+/// A JIT compiler reuses addresses, and its map does not say when: then all the candidates are named.
+std::optional<Symbol> find_kept(const std::vector<Symbol>& sorted, uint64_t address, bool is_jit) {
+  std::optional<Symbol> found;
+  std::set<std::string_view> names;
+  auto at = std::ranges::upper_bound(sorted, address, {}, &Symbol::start);
+  for (int step = 0; step < kMaxOverlaps && at != sorted.begin() && (is_jit || !found); ++step) {
+    if (!(--at)->contains(address) || !names.insert(at->name).second) continue;
+    if (found)
+      found->name += " or " + at->name;
+    else
+      found = *at;
+  }
+  return found;
+}
+
+void in_parallel(size_t count, const std::function<void(size_t)>& work) {
+  cpu_set_t cpus;
+  const size_t cores = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  std::atomic<size_t> next = 0;
+  const auto worker = [&] {
+    for (size_t i = next++; i < count; i = next++) work(i);
+  };
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < std::min(cores, count)) others.push_back(std::async(std::launch::async, worker));
+  worker();
+  for (auto& other : others) other.get();
+}
+
+}  // namespace
+
+std::string module_name(const Module& module) {
+  return module.kind == ModuleKind::lost && module.path.empty() ? "[damaged]" : base_name(module.path);
+}
+
+/// Its files are opened on first need, by the one thread that works on it.
+class Symbolizer::OpenModule {
+ public:
+  OpenModule(Module module, const SearchPaths& search) : module_(std::move(module)), search_(search) {}
+
+  std::vector<SourceFrame> frames_at(uint64_t address, const std::vector<Symbol>* kept) {
+    if (!debug_info_) {
+      files_ = find_module_files(module_, search_);
+      symbols_ = SymbolTable::of(files_.binary.get(), files_.debug.get());
+      debug_info_ = std::make_unique<DebugInfo>(files_, search_);
+    }
+    std::optional<Symbol> symbol = symbols_.find(address);
+    if (kept && (!symbol || symbol->name.empty()))
+      if (auto saved = find_kept(*kept, address, module_.kind == ModuleKind::anonymous))
+        symbol = std::move(saved);
+
+    std::vector<SourceFrame> frames = debug_info_->frames_at(address);
+    SourceFrame& outermost = frames.back();
+    if (symbol && !symbol->name.empty()) outermost.function = readable(symbol->name);
+    // clang before version 17 does not say which function an OpenMP region is in.
+    if (outermost.function.starts_with(".omp_outlined.") && !outermost.declared_in.empty())
+      outermost.function += " in " + base_name(outermost.declared_in);
+    if (outermost.function.empty()) {
+      const std::string name = module_name(module_);
+      outermost.named = false;
+      outermost.function = symbol ? fmt::format("{}+{:#x}", name, symbol->start)
+                           : module_.kind == ModuleKind::elf || !name.starts_with('[')
+                               ? fmt::format("[unknown in {}]", name)
+                               : name;
+    }
+    return frames;
+  }
+
+  bool is_gone() const {
+    return debug_info_ && module_.kind == ModuleKind::elf && module_.path.starts_with('/') &&
+           (debug_info_->lacks_parts() || (!files_.binary && !files_.with_dwarf()));
+  }
+
+ private:
+  const std::string& readable(const std::string& name) {
+    const auto [entry, is_new] = readable_.try_emplace(name);
+    if (is_new) entry->second = demangle(name);
+    return entry->second;
+  }
+
+  Module module_;
+  const SearchPaths& search_;
+  ModuleFiles files_;
+  SymbolTable symbols_;
+  std::unique_ptr<DebugInfo> debug_info_;
+  std::unordered_map<std::string, std::string> readable_;
+};
+
+Symbolizer::Symbolizer(SearchPaths search) : search_(std::move(search)) {
+  limit_debuginfod();
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  max_open_ = std::clamp<size_t>(files.rlim_cur / 2 / kDescriptorsPerModule, 1, kMaxOpenModules);
+}
+
+Symbolizer::~Symbolizer() = default;
+
+std::vector<std::vector<SourceFrame>> Symbolizer::resolve(std::span<const Module> modules,
+                                                          std::span<const Location> locations) {
+  struct Job {
+    const Module* module;
+    std::vector<size_t> positions;
+    OpenModule* open;
+  };
+  std::map<uint32_t, std::vector<size_t>> by_module;
+  for (size_t i = 0; i < locations.size(); ++i) by_module[locations[i].module].push_back(i);
+
+  std::vector<std::vector<SourceFrame>> frames(locations.size());
+  const auto work = [&](const Job& job) {
+    const auto kept = kept_.by_module.find(job.module->key());
+    const auto packed = packed_.find(job.module->key());
+    for (const size_t i : job.positions) {
+      const uint64_t address = locations[i].address;
+      if (packed != packed_.end() && packed->second.contains(address))
+        frames[i] = packed->second.at(address);
+      else
+        frames[i] = job.open->frames_at(address, kept == kept_.by_module.end() ? nullptr : &kept->second);
+    }
+  };
+
+  for (auto next = by_module.begin(); next != by_module.end();) {
+    if (open_.size() >= max_open_) open_.clear();
+    std::vector<Job> jobs;
+    for (; next != by_module.end() && open_.size() < max_open_; ++next) {
+      const Module& module = modules[next->first];
+      std::unique_ptr<OpenModule>& open = open_[module.key()];
+      if (!open) open = std::make_unique<OpenModule>(module, search_);
+      jobs.push_back({&module, std::move(next->second), open.get()});
+    }
+    in_parallel(jobs.size(), [&](size_t i) { work(jobs[i]); });
+    for (const Job& job : jobs)
+      if (job.open->is_gone()) gone_[job.module->key()] = module_name(*job.module);
+  }
+  return frames;
+}
+
+}  // namespace candor
