@@ -3,12 +3,14 @@ project(Candor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CANDOR_TESTS "Build the tests" OFF)
 option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+option(CANDOR_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 set(CANDOR_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -20,12 +22,19 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 
 set(CANDOR_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# clang finds deprecated calls inside libstdc++ 12's own stable_sort.
+list(APPEND CANDOR_WARNINGS $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# g++ 12 sees an impossible memcpy in `"text" + std::string`.
+list(APPEND CANDOR_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(CANDOR_WERROR)
   list(APPEND CANDOR_WARNINGS -Werror)
 endif()
 if(CANDOR_SANITIZE)
   add_compile_options(-fsanitize=${CANDOR_SANITIZE} -fno-sanitize-recover=all -g1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${CANDOR_SANITIZE})
+endif()
+if(CANDOR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # Gives `target` the project's include root and warnings.

@@ -10,6 +10,8 @@ add_custom_command(
   COMMAND ${CAPNP_TOOL} compile -oc++:${generated} --src-prefix=${CMAKE_CURRENT_SOURCE_DIR}
           ${CMAKE_CURRENT_SOURCE_DIR}/recording.capnp
   DEPENDS recording.capnp)
+set_source_files_properties(${generated}/recording.capnp.c++
+  PROPERTIES COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/capnp_prelude.h")
 
 candor_library(candor_schemas
   SOURCES ${generated}/recording.capnp.c++

@@ -1,14 +1,7 @@
 // Glue between Cap'n Proto and the plain structs. Its headers are slow, so only the codecs include this.
 #pragma once
 
-#include <kj/string.h>
-
-// Cap'n Proto 0.9 relies on this overload, which clang does not find in C++20 unless it is declared.
-#if defined(__clang__)
-namespace kj {
-inline bool operator==(const char* left, const StringPtr& right) { return right.operator==(StringPtr(left)); }
-}  // namespace kj
-#endif
+#include "schemas/capnp_prelude.h"
 
 #include <capnp/message.h>
 #include <capnp/serialize.h>

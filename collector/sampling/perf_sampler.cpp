@@ -26,7 +26,7 @@ constexpr size_t kSmallestRing = 64 * kKiB;
 constexpr size_t kAllRings = 256 * kMiB;
 constexpr size_t kSmallestWindow = 8 * kKiB;
 constexpr size_t kLargestWindow = 32 * kKiB;
-constexpr uint64_t kRingsPerSecond = 4;  // A ring should hold a quarter of a second.
+constexpr uint64_t kRingsPerSecond = 6;  // A ring should hold at least a sixth of a second.
 constexpr size_t kSwitchRingDivisor = 16;
 constexpr size_t kLargestHistoryRecord = PATH_MAX + 256;
 constexpr size_t kSampleOverhead = 512;
@@ -133,8 +133,8 @@ class PerfSampler final : public Sampler {
   /// False if the rings do not fit the allowance.
   bool open_streams(const std::vector<int>& cpus, size_t ring_bytes) {
     streams_.clear();
-    window_ = std::clamp<size_t>(std::bit_floor(ring_bytes * kRingsPerSecond * 9 / 8 / rate_),
-                                 kSmallestWindow, kLargestWindow);
+    window_ = std::clamp<size_t>(ring_bytes * kRingsPerSecond / rate_ / kKiB * kKiB, kSmallestWindow,
+                                 kLargestWindow);
     perf_event_attr samples = ring_event(PERF_COUNT_SW_CPU_CLOCK, ring_bytes);
     samples.sample_period = period();
     samples.sample_type = kSampleFields;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "collector/unwind/code_walk.h"
+
 namespace candor {
 namespace {
 
@@ -103,6 +105,8 @@ Rule CodeFile::rule_at(uint64_t address, bool is_return, ComplexRule& complex) {
   Rule rule = table_rule(*tables, address, complex);
   const uint64_t entry = tables->elf->header().e_entry;
   if (rule.kind == Rule::Kind::none && entry != 0 && address - entry < kEntryCodeBytes) return root;
+  const bool read_code = rule.kind == Rule::Kind::none && is_musl(*tables->elf);
+  if (read_code) rule = rule_from_code(*tables->elf, pc, is_return);
   if (!is_return || (rule.kind == Rule::Kind::complex && complex.signal_frame)) return rule;
 
   // A call can be the first instruction of its segment.
@@ -112,7 +116,8 @@ Rule CodeFile::rule_at(uint64_t address, bool is_return, ComplexRule& complex) {
   before.insert(0, arch::kLongestCall - before.size(), '\0');
   if (arch::ends_in_call(before)) {
     rule.call_distance = arch::call_distance(before).value_or(Rule::kIndirect);
-    return rule;
+    // musl calls `main` and each thread's function through a pointer, and never returns after that.
+    return read_code && rule.kind == Rule::Kind::none && rule.call_distance == Rule::kIndirect ? root : rule;
   }
   // Whoever makes a fiber plants the start of a function as its first return address.
   if (arch::is_fiber_root(after) || table_rule(*tables, pc, complex).kind == Rule::Kind::root) return root;

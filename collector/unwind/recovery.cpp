@@ -8,7 +8,8 @@ namespace {
 
 constexpr size_t kAnchorFrames = 4;
 constexpr Nanos kMaxDistance = 100 * kMillisecond;  // Between a sample and a look that speaks for it
-constexpr double kMaxChangeRate = 0.15;
+constexpr double kUnstableRate = 0.15;
+constexpr double kStableAgainRate = 0.08;
 // The rate is a mean over about this many looks; at first over fewer, so that it rises at once.
 constexpr int kLooksRemembered = 64;
 constexpr int kLooksAtFirst = 8;
@@ -79,8 +80,9 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
   if (whole[0] && whole[1] && (anchored[0] || anchored[1]) && !std::exchange(rated_, true)) {
     looks_rated_ = std::min(looks_rated_ + 1, kLooksRemembered);
     change_rate_ += ((differ ? 1 : 0) - change_rate_) / std::max(looks_rated_, kLooksAtFirst);
+    unstable_ = change_rate_ > (unstable_ ? kStableAgainRate : kUnstableRate);
   }
-  if (change_rate_ > kMaxChangeRate) return StackEnd::callers_unstable;
+  if (unstable_) return StackEnd::callers_unstable;
 
   const bool witness[2] = {anchored[0] && whole[0], anchored[1] && whole[1]};
   if (!witness[0] && !witness[1]) {

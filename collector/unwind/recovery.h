@@ -54,6 +54,7 @@ class Recovery {
   bool rated_ = false;  // The newest look has counted towards `change_rate_`.
   double change_rate_ = 0;
   int looks_rated_ = 0;
+  bool unstable_ = false;
   std::span<const Frame> outer_;
 };
 

@@ -1,0 +1,15 @@
+find_package(doctest REQUIRED)
+include(${doctest_DIR}/doctest.cmake)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+
+# Tests gain nothing from optimisation, and build in half the time without it.
+add_compile_options(-O0)
+add_compile_definitions(CANDOR_SOURCE_DIR="${PROJECT_SOURCE_DIR}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+candor_library(candor_testing SOURCES main.cpp scratch.cpp LINKS candor_schemas doctest::doctest)
+
+add_subdirectory(unit)
+add_subdirectory(e2e)
+add_subdirectory(workloads)
+if(CANDOR_FUZZ)
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,255 @@
+// Right names: from every toolchain, from separate debug files, and after the binaries have gone.
+#include <fmt/format.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "schemas/text.h"
+#include "tests/e2e/product.h"
+
+namespace candor::testing {
+namespace {
+
+bool has_inlined_frames(const std::string& arguments) {
+  return Stacks(arguments).share({"main", "outer", "inlined_step", "leaf"}) > 0.9;
+}
+
+void check_full_names(const std::string& program, const std::string& options = "") {
+  CAPTURE(program);
+  const std::string arguments = record("", program).dir + " " + options;
+  CHECK_MESSAGE(has_inlined_frames(arguments), Stacks(arguments).text());
+  CHECK(analyze("top --by line " + arguments).first() == "plain.c:8");
+}
+
+void check_linker(const std::string& compiler, const std::string& linker) {
+  for (const std::string kind : {"-pie -fPIE", "-no-pie -fno-PIE", "-static"})
+    check_full_names(build("stacks/plain.c", linker + " " + kind, compiler));
+  const std::string library = build("stacks/plain.c", linker + " -shared -fPIC", compiler);
+  sh(fmt::format("{0} {1} {2} -o {2}.main", compiler, linker, library));
+  check_full_names(library + ".main");
+
+  const Recorded stubs = record("--rate 5000", build("stacks/stubs.c", linker + " -fno-builtin", compiler));
+  const Stacks stacks(stubs.dir);
+  CHECK(stacks.share({"main", "outer", "leaf"}) > 0.95);
+  CHECK(stacks.share({"main", "leaf", "abs@plt"}) > 0);
+  CHECK(analyze("top --by module " + stubs.dir).sum("[vdso]") > 0);
+}
+
+TEST_CASE("names from gcc and bfd") { check_linker("gcc", "-fuse-ld=bfd"); }
+
+TEST_CASE("names from gcc and gold") {
+  need_programs("ld.gold");
+  check_linker("gcc", "-fuse-ld=gold");
+}
+
+TEST_CASE("names from gcc and mold") {
+  need_programs("mold");
+  check_linker("gcc", "-fuse-ld=mold");
+}
+
+TEST_CASE("names from clang and lld") {
+  need_programs("clang-19 ld.lld-19");
+  check_linker("clang-19", "-fuse-ld=lld");
+  check_full_names(build("stacks/plain.c", "-gsplit-dwarf", "clang-19"));
+}
+
+/// Strips `program`, and returns its debug file, which is in a folder of its own.
+std::string split_off_debug_file(const std::string& program) {
+  const std::string debug = scratch("plain.debug");
+  sh(fmt::format("objcopy --only-keep-debug {0} {1} && objcopy --strip-all --add-gnu-debuglink={1} {0}",
+                 program, debug));
+  return debug;
+}
+
+TEST_CASE("debug information in other forms") {
+  check_full_names(build("stacks/plain.c", "-gz=zlib"));
+  check_full_names(build("stacks/plain.c", "-gsplit-dwarf"));
+  check_full_names(build("stacks/plain.c", "-gdwarf-4 -gsplit-dwarf"));
+
+  const std::string mini = build("stacks/plain.c");
+  sh(fmt::format(
+      "objcopy --only-keep-debug {0} {0}.mini && strip -S {0}.mini && xz {0}.mini && strip {0} && "
+      "objcopy --add-section .gnu_debugdata={0}.mini.xz {0}",
+      mini));
+  CHECK(Stacks(record("", mini).dir).share({"main", "outer", "leaf"}) > 0.9);
+}
+
+TEST_CASE("debug information that dwz has shared") {
+  need_programs("dwz");
+  const std::string program = build("stacks/plain.c");
+  sh(fmt::format("cp {0} {0}2 && dwz -r -m {0}.dwz {0} {0}2", program));
+  check_full_names(program);
+  sh("rm " + program + ".dwz");
+  CHECK(analyze(record("", program).dir).warns("debug_info_gone"));
+}
+
+TEST_CASE("separate debug files are found, and verified") {
+  for (const std::string id : {"-Wl,--build-id", "-Wl,--build-id=none"}) {
+    const std::string program = build("stacks/plain.c", id);
+    const std::string debug = split_off_debug_file(program);
+    const std::string wrong = split_off_debug_file(build("stacks/plain.c", id + " -DLEAF=impostor"));
+    const std::string dir = record("", program).dir;
+    const Analysis nameless = analyze("top " + dir + " --symbol-path " + folder_name(wrong));
+    CHECK(nameless.first().starts_with("plain+0x"));
+    CHECK_HAS(nameless.message("symbols_missing"), "plain");
+    CHECK(has_inlined_frames(dir + " --symbol-path " + folder_name(debug)));
+    sh("cp " + debug + " " + folder_name(program));
+    check_full_names(program);
+  }
+}
+
+TEST_CASE("a sysroot supplies binaries, and debug files by build id") {
+  const std::string program = build("stacks/plain.c", "-Wl,--build-id=0xabcdef01");
+  const std::string debug = split_off_debug_file(program);
+  const std::string dir = record("", program).dir;
+  const std::string root = scratch_folder("root");
+  sh(fmt::format(
+      "install -D {0} {1}{0} && rm {0} && install -D {2} {1}/usr/lib/debug/.build-id/ab/cdef01.debug",
+      program, root, debug));
+  CHECK_FALSE(has_inlined_frames(dir));
+  CHECK(has_inlined_frames(dir + " --sysroot " + root));
+}
+
+/// Listens on a free port of the loopback interface, and never answers.
+struct SilentServer {
+  Fd listener{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  int port = 0;
+
+  SilentServer() {
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    REQUIRE((bind(listener.get(), generic, size) == 0 && listen(listener.get(), 8) == 0 &&
+             getsockname(listener.get(), generic, &size) == 0));
+    port = ntohs(address.sin_port);
+  }
+};
+
+TEST_CASE("debuginfod is asked, for a limited time") {
+  need_programs("python3");
+  const std::string program = build("stacks/plain.c", "-Wl,--build-id=0xabcdef02");
+  const std::string site = scratch_folder("site");
+  sh(fmt::format("install -D {} {}/buildid/abcdef02/debuginfo", split_off_debug_file(program), site));
+  const std::string dir = record("", program).dir;
+  const auto top_with = [&](int port) {
+    const std::string cache = scratch("cache");
+    return analyze("top " + dir, {.prepare = [&] {
+                     setenv("DEBUGINFOD_URLS", fmt::format("http://127.0.0.1:{}", port).c_str(), 1);
+                     setenv("DEBUGINFOD_CACHE_PATH", cache.c_str(), 1);
+                     setenv("no_proxy", "127.0.0.1", 1);
+                   }});
+  };
+  const SilentServer silent;
+  CHECK(top_with(silent.port).warns("symbols_missing"));
+
+  Process server("exec python3 -u -m http.server --bind 127.0.0.1 --directory " + site + " 0");
+  const std::string banner = server.await("/)");
+  CHECK(top_with(std::stoi(banner.substr(banner.find("port ") + 5))).first() == "leaf");
+}
+
+TEST_CASE("names outlive the binary, nothing comes from its successor, and pack keeps the rest") {
+  for (const std::string id : {"-Wl,--build-id", "-Wl,--build-id=none"}) {
+    const std::string program = build("stacks/plain.c", id);
+    const std::string plain = record("", program).dir;
+    const std::string packed = record("", program).dir;
+    sh(analyze_command() + "pack " + packed + " && rm " + packed + "/index.sqlite");
+    const std::string successor = build("stacks/plain.c", id + " -DLEAF=fake");
+    sh(fmt::format("touch -r {0} {1} && cp -p {1} {0}", program, successor));
+
+    CHECK(Stacks(plain).share({"main", "outer", "leaf"}) > 0.9);
+    CHECK_FALSE(has_inlined_frames(plain));
+    CHECK_HAS(analyze(plain).message("debug_info_gone"), "plain");
+    CHECK(has_inlined_frames(packed));
+    CHECK_FALSE(analyze(packed).warns("debug_info_gone"));
+  }
+}
+
+TEST_CASE("a binary that is rebuilt between two runs of it keeps both sets of names") {
+  const std::string program = build("stacks/plain.c");
+  const Recorded recorded = record("", fmt::format("sh -c '{0}; sleep 0.6; cat {1} >{0}; {0}'", program,
+                                                   build("stacks/plain.c", "-DLEAF=anew")));
+  const Analysis top = analyze("top " + recorded.dir);
+  CHECK(top.sum("leaf") == doctest::Approx(0.25).epsilon(0.05));
+  CHECK(top.sum("anew") == doctest::Approx(0.25).epsilon(0.05));
+}
+
+TEST_CASE("code without a reachable file keeps its names") {
+  const std::string program = build("stacks/vanishing.c");
+  for (const User user : users())
+    for (const std::string how : {"deleted", "memfd", "remapped"}) {
+      CAPTURE(how);
+      const Stacks stacks(record("", program + " " + how + " " + build_library("leaf"), {user}).dir);
+      CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+    }
+}
+
+TEST_CASE("code in another mount namespace keeps its names") {
+  const std::string hidden = scratch_folder("hidden");
+  const std::string mount = "unshare -rm sh -c 'mount -t tmpfs none " + hidden;
+  need(mount + "'", "a private file system cannot be mounted");
+  const Recorded recorded =
+      record("", fmt::format("{0} && cp {1} {2}/library && {3} plain {2}/library'", mount,
+                             build_library("leaf"), hidden, build("stacks/vanishing.c")));
+  CHECK(Stacks(recorded.dir).share({"main", "outer", "leaf"}) > 0.9);
+}
+
+/// `command` prints the path of its perf map, which is deleted before the analysis.
+Recorded record_jit(const std::string& command) {
+  Recorded recorded = record("", command);
+  REQUIRE(recorded.out.starts_with("/tmp/perf-"));
+  sh("rm " + recorded.out);
+  return recorded;
+}
+
+TEST_CASE("JIT names are saved with the result") {
+  const Stacks stacks(record_jit(build("stacks/jit.c", "-fno-omit-frame-pointer -fno-stack-protector")).dir);
+  CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+}
+
+TEST_CASE("names from Node.js") {
+  need_programs("node");
+  const std::string command =
+      fmt::format("env -C {} node --perf-basic-prof {}", scratch_folder("logs"), workload("stacks/plain.js"));
+  CHECK_HAS(analyze("top " + record_jit(command).dir).first(), "plain.js");
+}
+
+TEST_CASE("names from the JVM") {
+  need_programs("java javac");
+  const std::string classes = scratch_folder("classes");
+  sh("javac -d " + classes + " " + workload("stacks/Plain.java"));
+  const Recorded recorded =
+      record_jit("java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -cp " + classes + " Plain");
+  CHECK_HAS(analyze("top " + recorded.dir).first(), "Plain.");
+}
+
+TEST_CASE("names from Rust") {
+  need("rustc --version", "rustc is not installed");
+  const std::string program = scratch("plain");
+  sh("rustc -O " + workload("stacks/plain.rs") + " -o " + program);
+  CHECK(Stacks(record("", program).dir).share({"plain::main", "plain::outer", "plain::leaf"}) > 0.9);
+}
+
+TEST_CASE("names from Fortran") {
+  CHECK(analyze("top " + record("", build("stacks/module.f90", "-fno-inline", "gfortran")).dir).first() ==
+        "mesh::leaf");
+}
+
+TEST_CASE("any bytes in a name or path stay text in every format") {
+  const std::string name = "=cmd|a;b\n\"c\",\x1b[31m\xff</script>";
+  const std::string program = build("stacks/plain.c", "-g0");
+  const std::string odd = shell_word(folder_name(program) + "/@x;\n\x1b[2J\xfe");
+  sh(fmt::format("objcopy --redefine-sym {} {} {}", shell_word("leaf=" + name), program, odd));
+  const std::string dir = record("", odd).dir;
+  CHECK(analyze("top " + dir).first() == "=cmd|a;b\n\"c\",\x1b[31m\xef\xbf\xbd</script>");
+  for (const std::string view :
+       {"summary", "top --by function,module,thread,process", "tree", "callers", "timeline", "serial"})
+    for (const std::string format : {"text", "csv", "json"}) {
+      const std::string out = sh(fmt::format("{}{} {} --format {}", analyze_command(), view, dir, format));
+      CHECK_MESSAGE(out.find_first_of("\x1b\xff\xfe") == std::string::npos, view, format);
+    }
+  CHECK_HAS(sh(analyze_command() + "top --format csv " + dir),
+            "\n\"'=cmd|a;b\\n\"\"c\"\",\\x1b[31m\\xff</script>\",");
+  CHECK(Stacks(dir).share({"outer", R"(=cmd|a:b\n"c",\x1b[31m\xff</script>)"}) > 0.9);
+}
+
+}  // namespace
+}  // namespace candor::testing

@@ -1,0 +1,119 @@
+// The stored format: round trips, and what damage can and cannot do.
+#include "schemas/chunk.h"
+
+#include <rapidcheck.h>
+
+#include <cstring>
+
+#include "schemas/columns.h"
+#include "schemas/envelope.h"
+#include "schemas/packed.h"
+#include "tests/random_trace.h"
+#include "tests/scratch.h"
+
+namespace candor::testing {
+namespace {
+
+struct Written {
+  std::string bytes;
+  std::vector<size_t> block_ends;
+  std::vector<std::string> samples;
+};
+
+Written write_chunk(uint64_t seed, uint32_t blocks, size_t samples_each) {
+  Written written;
+  const ChunkId id{7, 3, 3};
+  ChunkWriter writer({.id = 7, .host = "host"}, id);
+  for (uint32_t i = 0; i < blocks; ++i) {
+    const Trace trace = random_trace(seed + 3 * i, samples_each, i * kSecond);
+    written.bytes += writer.encode(trace, trace.events);
+    written.block_ends.push_back(written.bytes.size());
+    for (const std::string& line : spelled_out(trace)) written.samples.push_back(line);
+  }
+  written.bytes += ChunkWriter::closing_block(id, blocks);
+  std::ranges::sort(written.samples);
+  return written;
+}
+
+TEST_CASE("a chunk reads back as it was written") {
+  CHECK(rc::check([](uint32_t seed, uint8_t blocks, uint8_t samples) {
+    const Written written = write_chunk(seed, 1 + blocks % 4, samples);
+    const Chunk chunk = decode_chunk(written.bytes).value();
+    RC_ASSERT((chunk.sealed && !chunk.damaged && chunk.id == ChunkId{7, 3, 3} && chunk.run->host == "host"));
+    RC_ASSERT(spelled_out(chunk.trace) == written.samples);
+    RC_ASSERT(chunk.trace.events.ticks.size() == 1U + blocks % 4);
+  }));
+}
+
+TEST_CASE("a chunk cut at any byte keeps its whole blocks and is never sealed") {
+  const Written written = write_chunk(1, 3, 10);
+  for (size_t size = 0; size < written.bytes.size(); ++size) {
+    const auto chunk = decode_chunk(std::string_view(written.bytes).substr(0, size));
+    const size_t blocks = std::ranges::upper_bound(written.block_ends, size) - written.block_ends.begin();
+    CHECK((chunk ? chunk->trace.events.samples.size() : 0) == blocks * 10);
+    CHECK_FALSE((chunk && chunk->sealed));
+  }
+}
+
+TEST_CASE("a flipped bit anywhere is noticed, costs one block, and invents nothing") {
+  const Written written = write_chunk(2, 3, 10);
+  for (size_t at = 0; at < written.bytes.size(); ++at) {
+    std::string bytes = written.bytes;
+    bytes[at] = static_cast<char>(bytes[at] ^ 1 << at % 8);
+    Chunk chunk = decode_chunk(bytes).value();
+    CHECK((chunk.damaged || !chunk.sealed));
+    CHECK(chunk.trace.events.samples.size() >= 20);
+    std::vector<uint32_t> intact;
+    for (uint32_t i = 0; const Sample& sample : chunk.trace.events.samples) {
+      if (sample.end != StackEnd::damaged && chunk.trace.threads[sample.thread].tid != 0) intact.push_back(i);
+      ++i;
+    }
+    chunk.trace.events = chunk.trace.events.pick(intact);
+    CHECK(std::ranges::includes(written.samples, spelled_out(chunk.trace)));
+  }
+}
+
+TEST_CASE("a chunk appended to itself counts once") {
+  const Written written = write_chunk(3, 2, 10);
+  CHECK(spelled_out(decode_chunk(written.bytes + written.bytes).value().trace) == written.samples);
+}
+
+TEST_CASE("a newer format is refused by name") {
+  const std::string newer = seal_envelope(RecordKind::block, std::string(8, '\0'), kFormatVersion + 1);
+  CHECK_THROWS_AS(decode_chunk(newer), NewerFormat);
+  CHECK_THROWS_AS(decode_manifest(newer), NewerFormat);
+}
+
+TEST_CASE("declared sizes past the limits are refused") {
+  std::string envelope = seal_envelope(RecordKind::block, std::string(8, '\0'));
+  std::memset(&envelope[8], 0xff, 8);
+  CHECK(declared_envelope_size(envelope) == 0);
+  CHECK_FALSE(decode_chunk(envelope).has_value());
+  const std::string billions_of_rows = "\xff\xff\xff\xff\x0f";
+  CHECK_THROWS_AS(decode_samples(billions_of_rows, 0), Error);
+  CHECK_THROWS_AS(decode_locations(billions_of_rows), Error);
+}
+
+TEST_CASE("the newest intact manifest counts") {
+  Manifest old{.revision = 1, .run = {.id = 9, .command = "a \xff b", .cores = 2.5, .events = {"cycles"}}};
+  Manifest current = old;
+  current.revision = 2;
+  current.losses = {{Cause::kernel_lost, 5, 6, 7, 8, "detail"}};
+  current.cpu = {1, 2, 3, 4, 5};
+  std::string bytes = encode_manifest(current) + std::string(100, '\0') + encode_manifest(old);
+  CHECK(decode_manifest(bytes) == current);
+  bytes[40] ^= 1;
+  CHECK(decode_manifest(bytes) == old);
+}
+
+TEST_CASE("kept names and packed frames read back") {
+  const std::vector<Symbol> symbols{{16, 8, "first"}, {32, 4, ""}, {64, 1, "\xff\n"}};
+  const std::string bytes = encode_names(5, symbols);
+  CHECK(decode_names(bytes).by_module[5] == symbols);
+  CHECK(decode_names(bytes.substr(0, bytes.size() - 1)).damaged);
+  const PackedFrames packed{{5, {{16, {{"inner", "a.h", "a.h", 3, true}, {"outer", "a.c", "a.c", 9}}}}}};
+  CHECK(decode_packed(encode_packed(packed)) == packed);
+}
+
+}  // namespace
+}  // namespace candor::testing

@@ -1,0 +1,127 @@
+// The kernel's ring and records, from bytes alone.
+#include <fmt/format.h>
+#include <rapidcheck.h>
+
+#include <cstring>
+
+#include "collector/process/machine.h"
+#include "collector/sampling/perf_records.h"
+#include "collector/sampling/perf_ring.h"
+#include "tests/null_sink.h"
+#include "tests/scratch.h"
+
+namespace candor::testing {
+namespace {
+
+constexpr uint64_t kTask = uint64_t{11} << 32 | 10;  // pid 10, tid 11
+
+std::string record(uint32_t type, uint16_t misc, const std::vector<uint64_t>& words) {
+  const perf_event_header header{type, misc, static_cast<uint16_t>(8 + 8 * words.size())};
+  std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
+  for (const uint64_t word : words) bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
+  return bytes;
+}
+
+std::string sample_record(uint64_t copied_bytes, size_t padding_words) {
+  std::vector<uint64_t> words{kTask, 500, 3, PERF_CONTEXT_KERNEL, 0xaa, 0xbb, PERF_SAMPLE_REGS_ABI_64};
+  for (const uint8_t number : arch::kPerfRegisters) words.push_back(1000 + number);
+  words.insert(words.end(), {16, 0x6867666564636261, 0, copied_bytes});
+  words.resize(words.size() + padding_words);
+  return record(PERF_RECORD_SAMPLE, 0, words);
+}
+
+struct Transcript : NullSink {
+  void on_sample(const RawSample& sample) override {
+    text += fmt::format("sample {} {}/{} kernel {:x} pc {} sp {} stack {}", sample.time, sample.task.pid,
+                        sample.task.tid, fmt::join(sample.kernel_frames, ","), sample.registers.pc(),
+                        sample.registers.sp(), sample.stack);
+  }
+  void on_mapping(const MappingEvent& mapping) override {
+    text += fmt::format("map {} {} {} {} {} {}", mapping.time, mapping.start, mapping.size, mapping.offset,
+                        mapping.inode, mapping.path);
+  }
+  void on_switch(Nanos time, TaskId task, Switch change) override {
+    text += fmt::format("switch {} {} {}", time, task.tid, static_cast<int>(change));
+  }
+  void on_loss(Loss loss) override { text += describe(loss.cause).name; }
+
+  std::string text;
+};
+
+std::string transcript(const std::string& bytes) {
+  Transcript sink;
+  const ParsedRecord parsed = dispatch_record(bytes, {}, sink);
+  return parsed.malformed ? "malformed" : parsed.lost != 0 ? fmt::format("lost {}", parsed.lost) : sink.text;
+}
+
+TEST_CASE("records come out of the ring whole, wherever it wraps") {
+  CHECK(rc::check([](const std::vector<uint8_t>& sizes) {
+    perf_event_mmap_page control{};
+    alignas(8) char data[256] = {};
+    PerfRing ring(&control, data);
+    for (uint64_t serial = 0; const uint8_t size : sizes) {
+      const std::string written = record(1, 0, std::vector<uint64_t>(size % 31, ++serial));
+      for (const char byte : written) data[control.data_head++ % sizeof data] = byte;
+      RC_ASSERT(ring.front().empty());
+      ring.refresh();
+      RC_ASSERT(ring.free_bytes() == sizeof data - written.size());
+      RC_ASSERT(std::string(ring.front()) == written);
+      ring.pop();
+      RC_ASSERT(control.data_tail == control.data_head);
+    }
+  }));
+}
+
+TEST_CASE("a ring with an impossible header is emptied, and says so") {
+  perf_event_mmap_page control{};
+  alignas(8) char data[64] = {};
+  control.data_head = 32;
+  PerfRing ring(&control, data);
+  ring.refresh();
+  CHECK(ring.front().empty());
+  CHECK(ring.take_corruption());
+  CHECK(control.data_tail == 32);
+}
+
+TEST_CASE("a sample gives its kernel frames, registers and only the copied stack") {
+  const std::string expected = fmt::format("sample 500 10/11 kernel aa,bb pc {} sp {} stack abcdefgh",
+                                           1000 + arch::kProgramCounter, 1000 + arch::kStackPointer);
+  CHECK(transcript(sample_record(8, 0)) == expected);
+  CHECK(transcript(sample_record(8, 2)) == expected);
+  CHECK(record_time(sample_record(8, 2)) == 500);
+  CHECK(transcript(sample_record(24, 0)) == "malformed");
+  const std::string whole = sample_record(8, 0);
+  for (size_t size = 0; size < whole.size(); size += 8)
+    CHECK(transcript(whole.substr(0, size)) == "malformed");
+}
+
+TEST_CASE("other records are understood") {
+  const std::string mapping =
+      record(PERF_RECORD_MMAP2, 0, {kTask, 4096, 8192, 12, 0, 77, 0, 0, 0x612f, kTask, 900});
+  CHECK(transcript(mapping) == "map 900 4096 8192 12 77 /a");
+  CHECK(record_time(mapping) == 900);
+  CHECK(transcript(record(PERF_RECORD_SWITCH, 0, {kTask, 9})) == "switch 9 11 0");
+  CHECK(transcript(record(PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT, {kTask, 9})) == "switch 9 11 1");
+  CHECK(transcript(record(PERF_RECORD_SWITCH,
+                          PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, {kTask, 9})) ==
+        "switch 9 11 2");
+  CHECK(transcript(record(PERF_RECORD_LOST, 0, {1, 42, kTask, 9})) == "lost 42");
+  CHECK(transcript(record(PERF_RECORD_THROTTLE, 0, {9, 1, 1, kTask, 9})) == "throttled");
+}
+
+TEST_CASE("the tightest cgroup quota on the way to the root limits the cores") {
+  const std::string root = scratch_folder("cgroup/job/step") + "/../..";
+  write_file(root + "/job/cpu.max", "150000 100000\n");
+  write_file(root + "/job/step/cpu.max", "max 100000\n");
+  CHECK(cgroup_quota("0::/job/step\n", root) == 1.5);
+  CHECK_FALSE(cgroup_quota("0::/\n", root).has_value());
+
+  const std::string old = scratch_folder("cgroup/cpu,cpuacct");
+  write_file(old + "/cpu.cfs_quota_us", "300000\n");
+  write_file(old + "/cpu.cfs_period_us", "100000\n");
+  CHECK(cgroup_quota("3:memory:/a\n2:cpu,cpuacct:/hidden/by/a/container\n", old + "/..") == 3);
+  CHECK(parse_cpu_list("0-2,8\n") == std::vector{0, 1, 2, 8});
+}
+
+}  // namespace
+}  // namespace candor::testing

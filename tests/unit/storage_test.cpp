@@ -1,0 +1,155 @@
+// Thinning, the ledger, the ring of chunks and the writer's queue, read back as `analyze` reads them.
+#include <rapidcheck.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "collector/storage/thinning.h"
+#include "collector/storage/writer.h"
+#include "schemas/layout.h"
+#include "tests/random_trace.h"
+#include "tests/scratch.h"
+#include "viewer-core/index/recording.h"
+
+namespace candor::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Result {
+  std::string raw = scratch_folder("result/raw");
+  std::string folder = folder_name(raw);
+  Ledger ledger{Fd::open(folder + "/" + layout::kManifest, O_RDWR | O_CREAT),
+                {.id = 1, .max_raw = kSmallestMaxRaw}};
+
+  uint64_t raw_bytes() const {
+    uint64_t bytes = 0;
+    for (const auto& entry : fs::directory_iterator(raw)) bytes += entry.file_size();
+    return bytes;
+  }
+};
+
+struct ReadBack {
+  Extent kept;
+  std::vector<Loss> losses;
+
+  explicit ReadBack(const std::string& folder) {
+    Recording recording(folder);
+    recording.read_chunks([&](Chunk& chunk) { kept.add(Extent::of(chunk.trace.events)); });
+    losses = recording.manifest().losses;
+  }
+  uint64_t lost(Cause cause) const {
+    uint64_t amount = 0;
+    for (const Loss& loss : losses) amount += loss.cause == cause ? loss.amount : 0;
+    return amount;
+  }
+};
+
+constexpr int kBatches = 40;
+constexpr int kBatchSamples = 400;
+
+Trace batch(int number) {
+  return random_trace(3 * number, kBatchSamples, number * kBatchSamples * kMillisecond);
+}
+
+TEST_CASE("thinning keeps the total weight exactly") {
+  CHECK(rc::check([](uint32_t seed, const std::vector<uint16_t>& weights) {
+    Trace trace = random_trace(seed, weights.size());
+    for (size_t i = 0; i < weights.size(); ++i) trace.events.samples[i].weight = weights[i];
+    std::mt19937_64 random(seed);
+    RC_ASSERT(thin(trace.events, 0.3, random).cpu_time() == trace.events.cpu_time());
+  }));
+}
+
+TEST_CASE("thinning is unbiased, even where stacks alternate in step with it") {
+  Events events{.counter_count = 1};
+  for (int i = 0; i < 20000; ++i) {
+    const uint64_t counted[] = {i % 2 == 0 ? 50U : 10U};
+    events.add({.time = i, .weight = i % 2 == 0 ? 100 : 300, .thread = 1, .stack = 1U + i % 2}, counted);
+  }
+  std::mt19937_64 random(1);
+  const Events kept = thin(events, 0.5, random);
+  double weight = 0;
+  double counted = 0;
+  for (size_t i = 0; i < kept.samples.size(); ++i) {
+    weight += kept.samples[i].stack == 1 ? static_cast<double>(kept.samples[i].weight) : 0;
+    counted += kept.samples[i].stack == 1 ? static_cast<double>(kept.counters[i]) : 0;
+  }
+  CHECK(kept.samples.size() == 10000);
+  CHECK(weight == doctest::Approx(10000 * 100).epsilon(0.06));
+  CHECK(counted == doctest::Approx(10000 * 50).epsilon(0.06));
+}
+
+TEST_CASE("the list of losses stays within its slot and drops no amount") {
+  Manifest manifest;
+  std::mt19937_64 random(1);
+  const auto noise = [&](size_t size) {
+    std::string text;
+    while (text.size() < size) text += static_cast<char>(random());
+    return text;
+  };
+  manifest.run.command = noise(1024);
+  for (Nanos i = 0; i < 1000; ++i)
+    add_loss(manifest.losses,
+             {static_cast<Cause>(1 + i % 12), 1, 2, i * kSecond, i * kSecond + 1, noise(999)});
+  CHECK(lost_cpu(manifest.losses) == 2000);
+  CHECK(encode_manifest(manifest).size() <= kManifestSlotBytes);
+}
+
+TEST_CASE("under every policy raw/ keeps its limit, and each sample is kept or counted as gone") {
+  for (const LimitPolicy policy : {LimitPolicy::thin, LimitPolicy::ring, LimitPolicy::stop}) {
+    CAPTURE(static_cast<int>(policy));
+    Result result;
+    ChunkRing ring(result.raw, policy, result.ledger);
+    for (int i = 0; i < kBatches; ++i) {
+      ring.append(batch(i));
+      CHECK(result.raw_bytes() <= kSmallestMaxRaw);
+    }
+    ring.close();
+    result.ledger.close();
+    const ReadBack read(result.folder);
+    const Nanos end = kBatches * kBatchSamples * kMillisecond;
+    CHECK(read.lost(Cause::limit_reached) > 0);
+    CHECK(std::ranges::count(read.losses, Cause::limit_reached, &Loss::cause) == read.losses.size());
+    CHECK(read.kept.samples + read.lost(Cause::limit_reached) == kBatches * kBatchSamples);
+    CHECK(read.kept.cpu + lost_cpu(read.losses) == end);
+    CHECK((lost_cpu(read.losses) == 0) == (policy == LimitPolicy::thin));
+    CHECK((read.kept.start == 0) == (policy != LimitPolicy::ring));
+    CHECK((read.kept.end == end) == (policy != LimitPolicy::stop));
+  }
+}
+
+TEST_CASE("chunks that thinning has replaced count for nothing if they are still there") {
+  Result result;
+  const std::string earlier = scratch_folder("earlier");
+  ChunkRing ring(result.raw, LimitPolicy::thin, result.ledger);
+  for (int i = 0; i < kBatches; ++i) {
+    ring.append(batch(i));
+    fs::copy(result.raw, earlier, fs::copy_options::overwrite_existing);
+  }
+  ring.close();
+  result.ledger.close();
+  const size_t files = list_folder(result.raw).size();
+  fs::copy(earlier, result.raw, fs::copy_options::skip_existing);
+  write_file(result.raw + "/" + layout::kUnfinishedChunk, "half a chunk");
+  REQUIRE(list_folder(result.raw).size() > files + 2);
+  CHECK(ReadBack(result.folder).kept.cpu == kBatches * kBatchSamples * kMillisecond);
+}
+
+TEST_CASE("a disk that hangs stalls nobody, and the overflow is counted") {
+  Result result;
+  const std::string first_chunk = result.raw + "/" + layout::chunk_name(0);
+  REQUIRE(mkfifo(first_chunk.c_str(), 0600) == 0);  // Opening it blocks until there is a reader.
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, 100 * kKiB);
+  for (int i = 0; i < kBatches; ++i) writer.submit({batch(i), std::vector<NameSource>(4)});
+  const Fd reader = Fd::open(first_chunk, O_RDONLY | O_NONBLOCK);
+  writer.finish();
+  result.ledger.close();
+  const ReadBack read(result.folder);
+  CHECK(read.lost(Cause::queue_full) > 30 * kBatchSamples);
+  CHECK(read.kept.samples + read.lost(Cause::queue_full) + read.lost(Cause::write_failed) ==
+        kBatches * kBatchSamples);
+}
+
+}  // namespace
+}  // namespace candor::testing

@@ -1,0 +1,199 @@
+// The unwinder, on stacks that are arrays.
+#include <dwarf.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "collector/unwind/recovery.h"
+#include "tests/scratch.h"
+
+namespace candor::testing {
+namespace {
+
+using Kind = Rule::Kind;
+using Addresses = std::vector<uint64_t>;
+
+/// Function N spans the addresses from N * 0x100, and has one rule.
+class FakeCode : public CodeMap {
+ public:
+  std::map<uint64_t, Rule> rules{{1, {Kind::root}}};
+
+  const Site& locate(uint64_t pc, bool is_return) override {
+    const auto found = rules.find((pc - is_return) / 0x100);
+    site_ = found == rules.end() ? Site{{nullptr, pc}}
+                                 : Site{{nullptr, pc - is_return}, found->second, ModuleKind::elf};
+    return site_;
+  }
+  bool in_plt(CodeAddress) override { return false; }
+  bool call_reaches(uint64_t target, uint64_t pc) override { return target / 0x100 == pc / 0x100; }
+
+ private:
+  Site site_;
+};
+
+Rule frame_of(int32_t bytes) { return {Kind::simple, arch::kStackPointer, -8, bytes}; }
+
+Rule based_on_frame_pointer() {
+  Rule rule{Kind::simple, arch::kFramePointer, -8, 16};
+  rule.saved[std::ranges::find(arch::kCalleeSaved, arch::kFramePointer) - arch::kCalleeSaved.begin()] = -16;
+  return rule;
+}
+
+uint64_t address_of(const uint64_t& word) { return reinterpret_cast<uintptr_t>(&word); }
+
+struct Walk {
+  Cursor cursor;
+  std::vector<Frame> frames;
+
+  Walk(uint64_t pc, const uint64_t& top) {
+    cursor.registers.set(arch::kProgramCounter, pc);
+    cursor.registers.set(arch::kStackPointer, address_of(top));
+  }
+  StackEnd over(std::span<const uint64_t> window, CodeMap& code) {
+    StackMemory memory(address_of(window[0]),
+                       {reinterpret_cast<const char*>(window.data()), window.size_bytes()});
+    return unwind(cursor, code, memory, frames);
+  }
+  Addresses addresses() const {
+    Addresses all;
+    for (const Frame& frame : frames) all.push_back(frame.place.address);
+    return all;
+  }
+};
+
+TEST_CASE("simple rules lead to the root, and every other end has its reason") {
+  FakeCode code;
+  code.rules.insert(
+      {{2, frame_of(16)}, {3, frame_of(32)}, {4, {Kind::misplaced}}, {5, {Kind::none}}, {6, frame_of(0)}});
+  alignas(16) uint64_t stack[] = {0, 0, 0, 0x210, 0, 0x110};
+  Walk whole(0x305, stack[0]);
+  CHECK(whole.over(stack, code) == StackEnd::exact);
+  CHECK(whole.addresses() == Addresses{0x305, 0x20f, 0x10f});
+  CHECK(Walk(0x305, stack[0]).over(std::span(stack).first(5), code) == StackEnd::beyond_window);
+  CHECK(Walk(0x605, stack[0]).over(stack, code) == StackEnd::bad_unwind_info);
+  for (const auto& [word, end] :
+       {std::pair{0x910, StackEnd::unmapped_code}, std::pair{0x410, StackEnd::bad_unwind_info},
+        std::pair{0x510, StackEnd::no_unwind_info}, std::pair{0, StackEnd::bad_unwind_info}}) {
+    stack[3] = word;
+    CHECK(Walk(0x305, stack[0]).over(stack, code) == end);
+  }
+}
+
+TEST_CASE("a call that ends its function belongs to that function") {
+  FakeCode code;
+  code.rules.insert({{2, frame_of(16)}, {3, frame_of(16)}});
+  alignas(16) const uint64_t stack[] = {0, 0x200};
+  Walk walk(0x305, stack[0]);
+  CHECK(walk.over(stack, code) == StackEnd::exact);
+  CHECK(walk.addresses() == Addresses{0x305, 0x1ff});
+}
+
+TEST_CASE("frame pointers cross code without tables, and that is counted") {
+  FakeCode code;
+  code.rules.insert({{2, based_on_frame_pointer()}, {3, {Kind::none}}});
+  alignas(16) uint64_t stack[] = {0, 0, 0, 0x210, 0, 0, 0, 0x110};
+  stack[2] = address_of(stack[6]);
+  Walk walk(0x305, stack[0]);
+  walk.cursor.registers.set(arch::kFramePointer, address_of(stack[2]));
+  CHECK(walk.over(stack, code) == StackEnd::exact);
+  CHECK(walk.addresses() == Addresses{0x305, 0x20f, 0x10f});
+  CHECK(walk.cursor.frame_pointers);
+}
+
+TEST_CASE("without its frame pointer, a frame is searched for a call that leads to it") {
+  FakeCode code;
+  code.rules.insert({{2, frame_of(16)}, {3, based_on_frame_pointer()}, {4, frame_of(16)}});
+  code.rules[2].call_distance = 0x300 - 0x210;
+  code.rules[4].call_distance = 0x700 - 0x410;  // Left over from an earlier call
+  alignas(16) const uint64_t stack[] = {0, 0x410, 0, 0x210, 0, 0x110};
+  Walk walk(0x305, stack[0]);
+  CHECK(walk.over(stack, code) == StackEnd::exact);
+  CHECK(walk.addresses() == Addresses{0x305, 0x20f, 0x10f});
+  CHECK(walk.cursor.scanned);
+}
+
+TEST_CASE("expressions compute, and malformed ones end") {
+  Registers registers;
+  registers.set(7, 0x1000);
+  registers.set(16, 0x2c);
+  const uint64_t word = 99;
+  StackMemory memory(0x1008, {reinterpret_cast<const char*>(&word), sizeof word});
+  const auto value = [&](const Expression& expression) {
+    return evaluate(expression, registers, 0x500, memory).value_or(Evaluated{404}).value;
+  };
+  // The frame address of a PLT stub, which depends on how far it has got
+  CHECK(value({{DW_OP_breg7, 8},
+               {DW_OP_breg16},
+               {DW_OP_lit15},
+               {DW_OP_and},
+               {DW_OP_lit11},
+               {DW_OP_ge},
+               {DW_OP_lit3},
+               {DW_OP_shl},
+               {DW_OP_plus}}) == 0x1010);
+  CHECK(value({{DW_OP_breg7, 8}, {DW_OP_deref}}) == 99);
+  CHECK(value({{DW_OP_call_frame_cfa}, {DW_OP_plus_uconst, 8}}) == 0x508);
+  CHECK(value({{DW_OP_lit1}, {DW_OP_lit2}, {DW_OP_lit4}, {DW_OP_rot}, {DW_OP_plus}, {DW_OP_minus}}) == 1);
+  CHECK(value({{DW_OP_plus}}) == 404);
+  CHECK(value({{DW_OP_breg3}}) == 404);
+  CHECK(value({{DW_OP_lit1}, {DW_OP_lit0}, {DW_OP_div}}) == 404);
+  CHECK(value({{DW_OP_skip, static_cast<uint64_t>(-3)}}) == 404);
+}
+
+TEST_CASE("a new mapping replaces just the addresses that it covers") {
+  CodeFiles files;
+  AddressSpace space;
+  const auto map = [&](uint64_t start, uint64_t size, std::string_view path) {
+    space.map({.start = start, .size = size, .offset = 0x10, .inode = 1, .path = path}, files, 0);
+  };
+  const auto at = [&](uint64_t pc) {
+    const CodeAddress place = space.find(pc, 0);
+    return place.code ? place.code->module().path + "+" + std::to_string(place.address) : "none";
+  };
+  map(1000, 300, "/missing/a");
+  map(1100, 100, "/missing/b");
+  CHECK(at(999) == "none");
+  CHECK(at(1099) == "/missing/a+115");
+  CHECK(at(1100) == "/missing/b+16");
+  CHECK(at(1200) == "/missing/a+216");
+  CHECK(at(1300) == "none");
+}
+
+/// Five frames of function 2 under a caller; the copy holds the inner three. Looks read this process.
+struct DeepStack {
+  FakeCode code;
+  alignas(16) uint64_t stack[12] = {0, 0x210, 0, 0x210, 0, 0x210, 0, 0x210, 0, 0x310, 0, 0x110};
+  Recovery recovery;
+
+  DeepStack() { code.rules.insert({{2, frame_of(16)}, {3, frame_of(16)}, {4, frame_of(16)}}); }
+
+  /// Takes a sample, lets the thread change one word, and looks.
+  StackEnd sample_then_set(size_t index, uint64_t word) {
+    Walk walk(0x205, stack[0]);
+    REQUIRE(walk.over(std::span(stack).first(6), code) == StackEnd::beyond_window);
+    stack[index] = word;
+    recovery.look(getpid());
+    return recovery.complete(now(), walk.cursor, walk.frames, code);
+  }
+};
+
+TEST_CASE("outer frames are recovered only on evidence") {
+  DeepStack deep;
+  CHECK(deep.sample_then_set(0, 0) == StackEnd::recovered);
+  REQUIRE(deep.recovery.outer().size() == 3);
+  CHECK(deep.recovery.outer()[1].place.address == 0x30f);
+  CHECK(deep.sample_then_set(9, 0x410) == StackEnd::stack_moved);  // The looks before and after tie.
+  CHECK(deep.recovery.outer().empty());
+  CHECK(DeepStack().sample_then_set(5, 0x220) == StackEnd::stack_moved);  // The only look disagrees.
+}
+
+TEST_CASE("while callers change faster than the looks, not even the commoner one is recovered") {
+  DeepStack deep;
+  for (int look = 0; look < 200; ++look) {
+    const StackEnd end = deep.sample_then_set(9, look % 5 == 0 ? 0x410 : 0x310);
+    if (look > 10) CHECK(end == StackEnd::callers_unstable);
+  }
+}
+
+}  // namespace
+}  // namespace candor::testing

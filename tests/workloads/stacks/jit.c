@@ -1,0 +1,32 @@
+/* Runs a copy of a loop from anonymous memory, and names it in its perf map. Needs frame pointers. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "work.h"
+
+typedef void Loop(long);
+
+KEEP static void loop(long rounds) {
+  volatile void* frame = __builtin_frame_address(0);
+  (void)frame;
+  SPIN(rounds);
+}
+
+KEEP void outer(Loop* copy) {
+  for (const double end = cpu_now() + 0.25; cpu_now() < end;) copy(1000000);
+}
+
+int main(void) {
+  char* code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, (void*)loop, 128);
+  __builtin___clear_cache(code, code + 128);
+  char path[64];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+  FILE* map = fopen(path, "w");
+  fprintf(map, "%lx 80 leaf\n", (unsigned long)code);
+  fclose(map);
+  outer((Loop*)code);
+  puts(path);
+}
