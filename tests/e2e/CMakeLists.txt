@@ -8,6 +8,6 @@ add_executable(e2e_tests
 target_link_libraries(e2e_tests PRIVATE candor_harness)
 candor_settings(e2e_tests)
 # Tests of the suite "alone" compare with a truth that other busy processes would disturb.
-doctest_discover_tests(e2e_tests TEST_SPEC -tse=alone TEST_PREFIX "e2e: " PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
-doctest_discover_tests(e2e_tests TEST_SPEC -ts=alone TEST_PREFIX "e2e: "
+doctest_discover_tests(e2e_tests TEST_SPEC * -tse=alone TEST_PREFIX "e2e: " PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+doctest_discover_tests(e2e_tests TEST_SPEC * -ts=alone TEST_PREFIX "e2e: "
   PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 RUN_SERIAL TRUE)

@@ -125,12 +125,12 @@ TEST_CASE("chunks that thinning has replaced count for nothing if they are still
   ChunkRing ring(result.raw, LimitPolicy::thin, result.ledger);
   for (int i = 0; i < kBatches; ++i) {
     ring.append(batch(i));
-    fs::copy(result.raw, earlier, fs::copy_options::overwrite_existing);
+    fs::copy(result.raw, earlier, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
   }
   ring.close();
   result.ledger.close();
   const size_t files = list_folder(result.raw).size();
-  fs::copy(earlier, result.raw, fs::copy_options::skip_existing);
+  fs::copy(earlier, result.raw, fs::copy_options::recursive | fs::copy_options::skip_existing);
   write_file(result.raw + "/" + layout::kUnfinishedChunk, "half a chunk");
   REQUIRE(list_folder(result.raw).size() > files + 2);
   CHECK(ReadBack(result.folder).kept.cpu == kBatches * kBatchSamples * kMillisecond);
