@@ -1,3 +1,6 @@
 find_package(CLI11 REQUIRED)
 add_subdirectory(collect)
-add_subdirectory(analyze)
+if(NOT CANDOR_STATIC)
+  add_subdirectory(analyze)
+endif()
+include(package/package.cmake)

@@ -48,3 +48,28 @@ configure() {
   export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
   cmake -S . -B "$folder" "${options[@]}" "$@" >/dev/null
 }
+
+# unpack_foreign ARCHITECTURE FOLDER PACKAGE...: unpacks another architecture's packages, from this machine's
+# apt sources, into FOLDER. Nothing is installed, and apt's own state is left alone.
+unpack_foreign() {
+  local architecture=$1 folder=$2 file
+  shift 2
+  mkdir -p "$folder"/.apt/lists/partial
+  (
+    cd "$folder/.apt" || exit
+    touch status
+    local options=(-qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" -o Dir::State="$PWD"
+      -o Dir::State::status="$PWD/status" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)"
+      -o APT::Update::Post-Invoke-Success::= -o Debug::NoLocking=1)
+    apt-get "${options[@]}" update >&2 || exit
+    local name packages=()
+    for name in "$@"; do
+      # The kernel's usual name is that of an empty package, which depends on the real one.
+      [[ $name != linux-image-* ]] || name=$(LC_ALL=C apt-cache "${options[@]}" depends "$name" | grep -om1 'linux-image-[0-9].*')
+      packages+=("$name")
+    done
+    apt-get "${options[@]}" download "${packages[@]}" >&2 || exit
+    for file in *.deb; do dpkg-deb -x "$file" .. || exit; done
+  ) || return
+  rm -rf "$folder/.apt"
+}

@@ -23,8 +23,9 @@ void Activity::change(Task& task, Switch state, Nanos time) {
 
 void Activity::annotate(Task& task, Sample& sample) {
   change(task, Switch::in, sample.time);
+  if (sample.kind != SampleKind::cpu) return;
   sample.runnable = std::min(runnable_, UINT16_MAX);
-  sample.preempted = std::exchange(task.schedule.preempted, 0);
+  sample.preempted += std::exchange(task.schedule.preempted, 0);
   task.schedule.unsampled -= sample.weight;
 }
 

@@ -22,7 +22,7 @@ uint32_t BatchBuilder::module_id(CodeFile& code, const Process& process) {
     code.interned = {number_, tables_.modules.intern(code.module())};
     if (code.interned.id == sources_.size()) {
       NameSource& source = sources_.emplace_back(NameSource{code.file(), code.version(), process.pid});
-      source.started_realtime = origin_realtime_ + relative(process.start);
+      source.started_realtime = origin_realtime_ + process.start - origin_;
       if (code.module().kind == ModuleKind::anonymous) source.inner_pid = pid_in_own_namespace(process.pid);
     }
   }
@@ -33,7 +33,8 @@ uint32_t BatchBuilder::node_id(uint32_t parent, CodeFile& code, uint64_t address
   return tables_.nodes.intern({parent, tables_.locations.intern({module_id(code, process), address})});
 }
 
-void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack) {
+void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack,
+                       std::span<const uint64_t> counters) {
   const Process& process = *task.process;
   Task::Interned& last = task.interned;
   if (last.batch != number_) {
@@ -62,9 +63,9 @@ void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack) {
   sample.time = relative(sample.time);
   sample.thread = last.thread;
   sample.stack = node;
-  events_.add(sample, {});
-  if (sample.kind != SampleKind::cpu) return;
-  ++cpu_samples_;
+  events_.add(sample, counters);
+  if (sample.kind == SampleKind::wait) return;
+  ++samples_;
   cpu_time_ += sample.weight;
   partial_stacks_ += kind_of(sample.end) == StackKind::partial;
 }

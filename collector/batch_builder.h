@@ -19,16 +19,18 @@ struct StackParts {
 class BatchBuilder {
  public:
   explicit BatchBuilder(const Run& run)
-      : origin_(run.start_monotonic), origin_realtime_(run.start_realtime) {}
+      : origin_(run.start_monotonic),
+        origin_realtime_(run.start_realtime),
+        events_{.counter_count = run.events.size()} {}
 
   /// Times come in as CLOCK_MONOTONIC. This fills in the sample's thread and stack.
-  void add(Task& task, Sample sample, const StackParts& stack);
+  void add(Task& task, Sample sample, const StackParts& stack, std::span<const uint64_t> counters = {});
   void add(Tick tick);
 
   bool full() const;
   Batch take();
   /// Of all batches so far.
-  uint64_t cpu_samples() const { return cpu_samples_; }
+  uint64_t samples() const { return samples_; }
   Nanos cpu_time() const { return cpu_time_; }
   uint64_t partial_stacks() const { return partial_stacks_; }
 
@@ -46,7 +48,7 @@ class BatchBuilder {
   std::vector<NameSource> sources_{1};
   CodeFile kernel_{Module{ModuleKind::kernel, "[kernel]"}};
   CodeFile unmapped_{Module{ModuleKind::unmapped, "[unknown]"}};
-  uint64_t cpu_samples_ = 0;
+  uint64_t samples_ = 0;
   Nanos cpu_time_ = 0;
   uint64_t partial_stacks_ = 0;
 };

@@ -20,8 +20,9 @@ Recorder::Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused
       writer_(writer),
       run_(ledger.snapshot().run),
       batch_(run_),
-      stacks_(batch_, rules_),
-      waits_(batch_, rules_),
+      live_(tasks_, rules_, run_.sampler == "ptrace"),
+      stacks_(batch_, rules_, live_),
+      waits_(batch_, live_),
       state_(paused ? State::paused : State::recording),
       drained_(run_.start_monotonic),
       accounted_(drained_),
@@ -31,16 +32,12 @@ Recorder::Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused
 
 void Recorder::drain() {
   stacks_.begin_round();
-  if (state_ == State::stopped) {
-    drained_ = now();
-    return;
-  }
   drained_ = sampler_.drain(*this);
   // Records from before the loss may have been replayed over what /proc said.
   if (history_lost_) tasks_.resynchronize();
   retire_vanished_tasks();
   history_lost_ = false;
-  if (run_.waits) waits_.read_stacks(tasks_);
+  if (run_.waits && state_ != State::stopped) waits_.read_stacks(tasks_);
 }
 
 Nanos Recorder::poll() {
@@ -103,6 +100,7 @@ void Recorder::set_state(State state) {
   if (state == State::stopped) {
     stacks_.begin_round();
     sampler_.stop(*this);
+    ledger_.update([&](Manifest& manifest) { manifest.counter_scales = sampler_.counter_scales(); });
     drained_ = now();
     while (!tasks_.tasks().empty()) retire(tasks_.tasks().begin()->first, drained_);
   }
@@ -125,7 +123,8 @@ Nanos Recorder::recorded_time() const {
 
 void Recorder::on_sample(const RawSample& raw) {
   Task& task = tasks_.get(raw.task, raw.time);
-  Sample sample{.time = raw.time, .weight = raw.weight, .cpu = raw.cpu};
+  Sample sample{
+      .time = raw.time, .weight = raw.weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
   activity_.annotate(task, sample);
   if (state_ != State::recording) return;
   stacks_.add(task, raw, sample);
@@ -192,7 +191,7 @@ void Recorder::on_switch(Nanos time, TaskId id, Switch change) {
 
 void Recorder::on_loss(Loss loss) {
   // What was lost during a pause was not wanted.
-  if (state_ == State::paused && loss.cause != Cause::sampling_ended && loss.start >= paused_at_) return;
+  if (state_ == State::paused && loss.cause != Cause::sampling_ended && loss.start > paused_at_) return;
   loss.start = batch_.relative(loss.start);
   loss.end = batch_.relative(loss.end);
   ledger_.record(std::move(loss));

@@ -56,6 +56,7 @@ class Recorder final : private SampleSink {
   TaskTable tasks_;
   RuleCache rules_;
   BatchBuilder batch_;
+  StillStacks live_;
   StackTaker stacks_;
   Activity activity_;
   Waits waits_;

@@ -10,6 +10,7 @@
 #include "collector/control.h"
 #include "collector/process/machine.h"
 #include "collector/recorder.h"
+#include "collector/sampling/probe.h"
 #include "collector/storage/result_folder.h"
 #include "collector/supervisor.h"
 #include "schemas/error.h"
@@ -43,10 +44,14 @@ Run describe_run(const CollectSettings& settings) {
           .host = system.nodename,
           .architecture = system.machine,
           .kernel = system.release,
-          .cores = static_cast<float>(allowed_cores(getpid())),
+          .cores = static_cast<float>(allowed_cores(settings.pid.value_or(getpid()))),
           .max_raw = settings.max_raw,
           .waits = settings.waits};
-  for (const std::string& word : settings.command)
+  const std::string attached =
+      settings.pid ? read_file(fmt::format("/proc/{}/cmdline", *settings.pid)).value_or("") : "";
+  std::vector<std::string_view> words = split(attached, '\0');
+  words.insert(words.end(), settings.command.begin(), settings.command.end());
+  for (const std::string_view word : words)
     run.command += (run.command.empty() ? "" : " ") + shell_word(word);
   return run;
 }
@@ -77,16 +82,22 @@ class Session {
 
  private:
   int launch_and_record() {
-    Target target(settings_.command, signals_);
+    std::optional<Target> target;
+    if (!settings_.pid) target.emplace(settings_.command, signals_);
     part_from_target();
-    const std::unique_ptr<Sampler> sampler = make_perf_sampler(settings_.sampler, target.pid());
+    const ChosenSampler chosen =
+        choose_sampler(settings_.sampler, {target ? target->pid() : find_process(), !target});
+    Sampler& sampler = *chosen.sampler;
+    if (!chosen.why_not_perf.empty())
+      ledger_.record({Cause::fallback_sampler, 0, 0, 0, 0, chosen.why_not_perf});
+    if (!chosen.why_not_perf.empty()) log_.say("sampling with ptrace, since " + chosen.why_not_perf);
     const Nanos stolen = stolen_time();
     ledger_.update([&](Manifest& manifest) {
-      sampler->describe(manifest.run);
+      sampler.describe(manifest.run);
       manifest.run.start_realtime = now(CLOCK_REALTIME);
       manifest.run.start_monotonic = now();
     });
-    if (const int error = target.start()) {
+    if (const int error = target ? target->start() : 0) {
       const std::string message =
           fmt::format("cannot run '{}': {}", settings_.command[0], std::strerror(error));
       log_.say(message);
@@ -96,8 +107,8 @@ class Session {
     launched_ = true;
 
     Writer writer(settings_.output, settings_.on_limit, ledger_);
-    Recorder recorder(*sampler, ledger_, writer, settings_.start_paused);
-    const int status = run_loop(target, *sampler, recorder);
+    Recorder recorder(sampler, ledger_, writer, settings_.start_paused);
+    const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
     writer.finish();
     ledger_.update(
@@ -106,13 +117,40 @@ class Session {
     return status;
   }
 
-  int run_loop(Target& target, const Sampler& sampler, Recorder& recorder) {
+  uint32_t find_process() const {
+    const uint32_t pid = settings_.pid.value_or(0);
+    const auto status = process_status(pid);
+    if (!status || !status->alive()) throw Error(fmt::format("there is no process {}", pid));
+    if (const std::string group = status_field(pid, "Tgid"); group != std::to_string(pid))
+      throw Error(fmt::format("{} is a thread: give its process, {}", pid, group));
+    return pid;
+  }
+
+  /// An attached recording ends with its process, on a signal, or when recording stops. It passes nothing on.
+  void watch_attached(EventLoop& loop, const Recorder& recorder) const {
+    loop.watch(signals_.descriptor(), [&] {
+      while (const auto signal = signals_.next())
+        if (signal->asks_to_end()) loop.stop();
+      return true;
+    });
+    loop.repeat([&] {
+      const auto status = process_status(settings_.pid.value_or(0));
+      if (!status || !status->alive() || recorder.state() == Recorder::State::stopped) loop.stop();
+      return 20 * kMillisecond;
+    });
+  }
+
+  int run_loop(Target* target, const Sampler& sampler, Recorder& recorder) {
     EventLoop loop;
-    const Supervisor supervisor(loop, target, signals_, settings_, ledger_, log_, [&] { recorder.flush(); });
+    std::optional<Supervisor> supervisor;
+    if (target)
+      supervisor.emplace(loop, *target, signals_, settings_, ledger_, log_, [&] { recorder.flush(); });
+    else
+      watch_attached(loop, recorder);
     for (const int descriptor : sampler.descriptors())
       loop.watch(descriptor, [&] {
         recorder.poll();
-        return recorder.state() != Recorder::State::stopped;
+        return true;
       });
     loop.repeat([&] {
       const Nanos interval = recorder.poll();
@@ -131,7 +169,7 @@ class Session {
       log_.say(error.what());
     }
     loop.run();
-    return supervisor.exit_status();
+    return supervisor ? supervisor->exit_status() : 0;
   }
 
   static std::string obey(std::string_view request, Recorder& recorder) {
@@ -144,13 +182,13 @@ class Session {
                        state == recording ? "recording"
                        : state == paused  ? "paused"
                                           : "stopped",
-                       recorder.batches().cpu_samples(), format_duration(recorder.recorded_time()));
+                       recorder.batches().samples(), format_duration(recorder.recorded_time()));
   }
 
   /// The verdict as far as it is known here; `analyze` also looks at the names.
   std::string summarize(const BatchBuilder& batches, const ChunkRing& ring) const {
     const Manifest manifest = ledger_.snapshot();
-    std::set<Cause> causes = judge({batches.cpu_samples(), batches.partial_stacks(), manifest.cpu.total(),
+    std::set<Cause> causes = judge({batches.samples(), batches.partial_stacks(), manifest.cpu.total(),
                                     manifest.cpu.total() - batches.cpu_time() - lost_cpu(manifest.losses)});
     for (const Loss& loss : manifest.losses) causes.insert(loss.cause);
     if (ring.thinned()) causes.insert(Cause::limit_reached);
@@ -161,7 +199,7 @@ class Session {
       if (describe(cause).severity != Severity::note)
         names += fmt::format("{}{}", names.empty() ? " (" : ", ", describe(cause).name);
     }
-    return fmt::format("{} samples in {}, {}, {}{}", batches.cpu_samples(), format_duration(manifest.end),
+    return fmt::format("{} samples in {}, {}, {}{}", batches.samples(), format_duration(manifest.end),
                        format_size(ring.bytes()), verdict_name(worst), names.empty() ? "" : names + ")");
   }
 

@@ -14,6 +14,7 @@ enum class Leftovers : uint8_t { kill, wait, detach };
 
 struct CollectSettings {
   std::vector<std::string> command;
+  std::optional<uint32_t> pid;  // To attach to, in place of a command
   std::string output = "result_dir";
   bool overwrite = false;
   uint64_t max_raw = kGiB;

@@ -24,6 +24,8 @@ void StackTaker::add(Task& task, const RawSample& raw, Sample sample) {
   } else if (raw.foreign_abi) {
     frames_.push_back({place});
     sample.end = StackEnd::foreign_abi;
+  } else if (raw.stopped) {
+    sample.end = still_.read(task, cursor, frames_);
   } else {
     process.in_exec = false;
     StackMemory window(raw.registers.sp(), raw.stack);
@@ -36,7 +38,7 @@ void StackTaker::add(Task& task, const RawSample& raw, Sample sample) {
   if (sample.end == StackEnd::exact && cursor.scanned) sample.end = StackEnd::recovered;
   sample.frame_pointers = cursor.frame_pointers;
   stack.inner = frames_;
-  batch_.add(task, sample, stack);
+  batch_.add(task, sample, stack, raw.counters);
 }
 
 StackEnd StackTaker::recover(Task& task, Nanos time, Cursor& cursor, CodeMap& code, StackParts& stack) {

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "collector/batch_builder.h"
-#include "collector/unwind/rule_cache.h"
+#include "collector/still_stacks.h"
 
 namespace candor {
 
 class StackTaker {
  public:
-  StackTaker(BatchBuilder& batch, RuleCache& rules) : batch_(batch), rules_(rules) {}
+  StackTaker(BatchBuilder& batch, RuleCache& rules, StillStacks& still)
+      : batch_(batch), rules_(rules), still_(still) {}
 
   /// Call after the rings' heads have been read, so that the next look comes after every sample of the round.
   void begin_round() { ++round_; }
@@ -25,6 +26,7 @@ class StackTaker {
 
   BatchBuilder& batch_;
   RuleCache& rules_;
+  StillStacks& still_;
   std::vector<Frame> frames_;
   uint64_t round_ = 0;
   Nanos last_recovery_ = 0;

@@ -104,7 +104,7 @@ void Supervisor::deal_with_leftovers(const std::vector<ProcessStatus>& earlier) 
 }
 
 void Supervisor::on_signal(Signals::Received signal) {
-  const bool ends = signal.number != SIGUSR1 && signal.number != SIGUSR2;
+  const bool ends = signal.asks_to_end();
   // The terminal has sent it to the target too, which may be a shell that lives on.
   if (signal.from_terminal && !exit_status_) return;
   if (ends && !std::exchange(interrupted_, true)) {

@@ -31,8 +31,9 @@ Task& TaskTable::get(TaskId id, Nanos time) {
   if (Task* task = find(id.tid); task && task->id.pid == id.pid) return *task;
   if (const auto known = processes_.find(id.pid); known != processes_.end())
     return add(id, known->second.lock(), thread_name(id.tid));
-  Task& task =
-      add(id, std::make_shared<Process>(Process{id.pid, time, thread_name(id.pid)}), thread_name(id.tid));
+  const ProcessStatus status = process_status(id.pid).value_or(ProcessStatus());
+  const Nanos start = std::min(time, now() - status.age);
+  Task& task = add(id, std::make_shared<Process>(Process{id.pid, start, status.name}), thread_name(id.tid));
   resynchronize(task, 0);
   return task;
 }
@@ -68,6 +69,7 @@ Task& TaskTable::exec(Nanos time, TaskId id, std::string_view name) {
 
 void TaskTable::resynchronize(const Task& task, Nanos valid_from) {
   const std::vector<MapsLine> maps = read_maps(task.id.tid);
+  task.process->mappings_read = now();
   std::vector<MappingEvent> current;
   for (const MapsLine& line : maps)
     if (line.executable)

@@ -19,6 +19,7 @@ struct Process {
   AddressSpace space;
   bool in_exec = false;  // It has yet to be seen running its new program.
   bool name_is_final = true;
+  Nanos mappings_read = 0;  // From /proc
 };
 
 struct Task {
@@ -80,13 +81,14 @@ class TaskTable {
 
   /// Reads every process's mappings again.
   void resynchronize();
+  /// The same for one. What has changed names nothing that was sampled before `valid_from`.
+  void resynchronize(const Task& task, Nanos valid_from);
 
   std::unordered_map<uint32_t, Task>& tasks() { return tasks_; }
   CodeFiles& files() { return files_; }
 
  private:
   Task& add(TaskId id, std::shared_ptr<Process> process, std::string name);
-  void resynchronize(const Task& task, Nanos valid_from);
 
   CodeFiles files_;
   std::unordered_map<uint32_t, Task> tasks_;

@@ -51,12 +51,7 @@ void Waits::read_stack(Task& task) {
   Cursor cursor;
   cursor.registers.set(arch::kStackPointer, blocked->sp);
   cursor.registers.set(arch::kProgramCounter, blocked->pc);
-  ProcessCode code(task.process->space, rules_, now());
-  memory_.look(task.id.tid);
-  StackMemory stack(memory_);
-  wait.frames.clear();
-  wait.end = unwind(cursor, code, stack, wait.frames);
-  if (wait.end == StackEnd::exact && cursor.scanned) wait.end = StackEnd::recovered;
+  wait.end = still_.read(task, cursor, wait.frames);
   wait.seen_at = now();
   wait.owners.clear();
   for (const Frame& frame : wait.frames)

@@ -8,13 +8,13 @@
 #include <deque>
 
 #include "collector/batch_builder.h"
-#include "collector/unwind/rule_cache.h"
+#include "collector/still_stacks.h"
 
 namespace candor {
 
 class Waits {
  public:
-  Waits(BatchBuilder& batch, RuleCache& rules) : batch_(batch), rules_(rules) {}
+  Waits(BatchBuilder& batch, StillStacks& still) : batch_(batch), still_(still) {}
 
   void block(Task& task, Nanos time);
   void wake(Task& task, Nanos time);
@@ -32,10 +32,9 @@ class Waits {
   void emit(Task& task, Nanos time, Nanos length, bool with_stack);
 
   BatchBuilder& batch_;
-  RuleCache& rules_;
+  StillStacks& still_;
   bool recording_ = true;
   std::deque<uint32_t> unread_;  // At most one entry for each thread
-  LiveMemory memory_;
 };
 
 }  // namespace candor

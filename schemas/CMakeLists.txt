@@ -1,6 +1,5 @@
-pkg_check_modules(CAPNP REQUIRED IMPORTED_TARGET capnp)
-pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET liblz4 libxxhash liblzma zlib)
-pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+candor_find_libraries(LIBRARIES capnp libdw libelf liblz4 libxxhash liblzma zlib)
+set(FMT $<IF:$<BOOL:${CANDOR_STATIC}>,fmt::fmt-header-only,fmt::fmt>)
 find_program(CAPNP_TOOL capnp REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -18,5 +17,5 @@ candor_library(candor_schemas
           causes.cpp chunk_reader.cpp chunk_writer.cpp columns.cpp elf_debug_file.cpp elf_file.cpp
           elf_frame_ranges.cpp elf_plt.cpp elf_symbols.cpp envelope.cpp file.cpp layout.cpp metadata.cpp
           packed.cpp text.cpp trace.cpp units.cpp
-  LINKS fmt::fmt PkgConfig::CAPNP PkgConfig::ELFUTILS PkgConfig::COMPRESSION Threads::Threads)
+  LINKS ${FMT} ${LIBRARIES} Threads::Threads)
 target_include_directories(candor_schemas SYSTEM PRIVATE ${generated})

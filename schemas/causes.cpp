@@ -90,6 +90,11 @@ constexpr CauseInfo kCauses[] = {
     {gpu_not_measured, "gpu_not_measured", note, "",
      "The program waits for a GPU, whose time is not measured",
      "Use the GPU vendor's profiler for the device."},
+    {collector_stalled, "collector_stalled", truncated, "samples",
+     "The collector did not run, so ptrace took no samples",
+     "Do not stop the collector, and leave it some CPU time."},
+    {unsampled_events, "unsampled_events", degraded, "events",
+     "Over a tenth of an event's count is in no sample", "Lower --period."},
 };
 
 constexpr bool in_order() {

@@ -50,6 +50,8 @@ enum class Cause : uint16_t {
   names_not_kept,
   wall_estimated,
   gpu_not_measured,
+  collector_stalled,
+  unsampled_events,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

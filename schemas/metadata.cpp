@@ -31,6 +31,8 @@ Manifest read_manifest(wire::Manifest::Reader in) {
       .cpu = {checked_time(cpu.getClock()), checked_time(cpu.getUser()), checked_time(cpu.getSystem()),
               checked_time(cpu.getStolen()), checked_time(cpu.getOmitted())},
       .names_bytes = in.getNamesBytes()};
+  for (const float scale : in.getCounterScales())
+    manifest.counter_scales.push_back(scale >= 1 && scale < 1e6F ? scale : 1);
   for (const auto loss : in.getLosses())
     manifest.losses.push_back({describe(static_cast<Cause>(loss.getCause())).cause, loss.getAmount(),
                                checked_time(loss.getCpu()), checked_time(loss.getStart()),
@@ -120,6 +122,7 @@ std::string encode_manifest(const Manifest& manifest) {
   out.setSignal(manifest.signal);
   out.setBytesOffered(manifest.bytes_offered);
   out.setNamesBytes(manifest.names_bytes);
+  out.setCounterScales({manifest.counter_scales.data(), manifest.counter_scales.size()});
   auto cpu = out.initCpu();
   cpu.setClock(manifest.cpu.clock);
   cpu.setUser(manifest.cpu.user);

@@ -65,6 +65,7 @@ struct Manifest {
   uint64_t bytes_offered = 0;
   CpuAccount cpu;
   uint64_t names_bytes = 0;
+  std::vector<float> counter_scales;
 
   bool operator==(const Manifest&) const = default;
 };

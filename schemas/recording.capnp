@@ -17,7 +17,7 @@ struct Run {
   sampler @5 :Data;
   startRealtime @6 :Int64;   # CLOCK_REALTIME and CLOCK_MONOTONIC at time zero
   startMonotonic @7 :Int64;
-  period @8 :Int64;          # CPU time between samples; zero when another event triggers them
+  period @8 :Int64;          # CPU time between the clock's samples
   cores @9 :Float32;         # Allowed by affinity and cgroup quota
   maxRaw @10 :UInt64;
   kernelFrames @11 :Bool;
@@ -51,6 +51,7 @@ struct Manifest {
   bytesOffered @9 :UInt64;   # Chunk bytes written, before any was thinned or dropped
   cpu @10 :CpuAccount;
   namesBytes @11 :UInt64;    # The size of the names file
+  counterScales @12 :List(Float32);  # For each event, to make up for multiplexing; empty means 1
 }
 
 struct CpuAccount {

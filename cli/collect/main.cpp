@@ -1,5 +1,6 @@
 // The command line of `collect`.
 #include "cli/arguments.h"
+#include "cli/collect/probe_output.h"
 #include "collector/control.h"
 #include "collector/settings.h"
 #include "schemas/text.h"
@@ -13,6 +14,9 @@ constexpr const char* kExamples = R"(Examples:
   collect -- ./app arg1 arg2              Record into ./result_dir
   collect --max-raw 200M -o run1 -- ./app Keep the samples within 200 MiB
   collect --waits -- ./app                Also record where threads block
+  collect -e cycles,instructions -- ./app Also count these, by function
+  collect --pid 1234 --duration 30s       Attach to a running process
+  collect --probe                         What this machine allows
   collect --resume-after 1m --duration 30s -- ./app
   collect --control pause -o run1         Pause the recording that runs there
   analyze result_dir                      Read the result
@@ -44,11 +48,23 @@ void add_storage_options(CLI::App& app, CollectSettings& settings) {
 
 void add_sampling_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
-  options.value("--rate", "HZ", "Samples per CPU second [1000]", [&](const std::string& text) {
-    settings.sampler.rate = parse_count(text);
-    if (settings.sampler.rate < 1 || settings.sampler.rate > kHighestRate)
-      throw Error(fmt::format("'{}' is not between 1 and {}", text, kHighestRate));
-  });
+  options.value("--rate", "HZ", "Samples per CPU second [1000; 200 with ptrace]",
+                [&](const std::string& text) {
+                  settings.sampler.rate = parse_count(text);
+                  if (settings.sampler.rate < 1 || settings.sampler.rate > kHighestRate)
+                    throw Error(fmt::format("'{}' is not between 1 and {}", text, kHighestRate));
+                });
+  options.choice(
+      "--sampler", "`auto` takes perf events where they are allowed [auto]", settings.sampler.kind,
+      {{"auto", SamplerKind::automatic}, {"perf", SamplerKind::perf}, {"ptrace", SamplerKind::ptrace}});
+  options.value("-e,--event", "LIST",
+                "Count these too: the first triggers samples, the rest are read with it",
+                [&](const std::string& list) { add_events(settings.sampler.events, list); });
+  options.value("--period", "N", "Occurrences of the first event between samples",
+                [&](const std::string& text) {
+                  settings.sampler.period = parse_count(text);
+                  if (settings.sampler.period == 0) throw Error("it must be at least 1");
+                });
   app.add_flag("--waits", settings.waits, "Also record where threads block");
   app.add_flag("--start-paused", settings.start_paused, "Record nothing until resumed");
   options.value("--resume-after", "TIME", "Start paused, and resume after this time",
@@ -65,15 +81,35 @@ void add_sampling_options(CLI::App& app, CollectSettings& settings) {
 
 void add_process_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
+  options.value("--pid", "PID", "Attach to this process instead; it is never killed",
+                [&](const std::string& text) {
+                  settings.pid = to_number<int32_t>(trim(text)).value_or(0);
+                  if (static_cast<int32_t>(*settings.pid) <= 0)
+                    throw Error(fmt::format("'{}' is not a process id", text));
+                });
   options.choice("--leftovers", "For descendants that outlive the command [kill]", settings.leftovers,
                  {{"kill", Leftovers::kill}, {"wait", Leftovers::wait}, {"detach", Leftovers::detach}});
   options.value("--grace", "TIME", "Between SIGTERM and SIGKILL [5s]",
                 [&](const std::string& text) { settings.grace = parse_duration(text); });
 }
 
+void check_together(const CollectSettings& settings) {
+  const SamplerSettings& sampler = settings.sampler;
+  if (settings.pid && !settings.command.empty()) throw Error("give either --pid or a command, not both");
+  if (!settings.pid && settings.command.empty())
+    throw Error("no command given; try `collect -- ./app`, or see `collect --help`");
+  if (sampler.period && sampler.events.empty())
+    throw Error("--period needs -e; for CPU time alone, use --rate");
+  if (sampler.period && sampler.events[0].is_clock() &&
+      (sampler.rate || *sampler.period < kSecond / kHighestRate || *sampler.period > kSecond))
+    throw Error("a clock's --period is nanoseconds, from 10000 to 1000000000, and takes the place of --rate");
+}
+
 int run(std::vector<std::string> arguments) {
   CollectSettings settings;
   std::string control;
+  bool probe = false;
+  bool json = false;
   CLI::App app(kExamples, "collect");
   app.footer(kFooter);
   add_storage_options(app, settings);
@@ -82,6 +118,13 @@ int run(std::vector<std::string> arguments) {
   Options(app).choice<std::string>(
       "--control", "Steer the recording that runs in DIR", control,
       {{"pause", "pause"}, {"resume", "resume"}, {"stop", "stop"}, {"status", "status"}});
+
+  CLI::Option* probing =
+      app.add_flag("--probe", probe, "List what this machine allows, and how to get the rest");
+  Options(app)
+      .choice("--format", "For --probe [text]", json, {{"text", false}, {"json", true}})
+      ->needs(probing);
+  app.add_flag("--json", json, "The same as --format json")->needs(probing);
 
   // Without `--`, the command starts at the first word that is no option.
   const auto separator = std::ranges::find(arguments, "--");
@@ -94,6 +137,10 @@ int run(std::vector<std::string> arguments) {
   if (!separated && !settings.command.empty() && settings.command[0].starts_with('-'))
     throw Error(fmt::format("unknown option '{}'; see `collect --help`", settings.command[0]));
 
+  if (probe) {
+    (json ? print_probe_json : print_probe_text)(probe_machine());
+    return 0;
+  }
   if (!control.empty()) {
     if (!settings.command.empty()) throw Error("--control steers a running recording, and takes no command");
     const std::string reply = send_control_request(settings.output, control);
@@ -102,8 +149,7 @@ int run(std::vector<std::string> arguments) {
     fmt::print("{}\n", printable(reply));
     return 0;
   }
-  if (settings.command.empty())
-    throw Error("no command given; try `collect -- ./app`, or see `collect --help`");
+  check_together(settings);
   return collect(settings);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
@@ -29,12 +30,23 @@ std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
 }  // namespace
 
 std::optional<ProcessStatus> process_status(uint32_t pid) {
-  const std::string text = read_proc(pid, "stat");
+  return parse_process_status(pid, read_proc(pid, "stat"));
+}
+
+std::vector<uint32_t> threads_of(uint32_t pid) {
+  std::vector<uint32_t> threads;
+  for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid)))
+    threads.push_back(to_number<uint32_t>(name).value_or(0));
+  std::ranges::sort(threads);
+  return threads;
+}
+
+std::optional<ProcessStatus> parse_process_status(uint32_t pid, const std::string& text) {
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
   const auto fields = split(std::string_view(text).substr(close + 1), ' ');
-  if (fields.size() < 20) return std::nullopt;
+  if (fields.size() < 37) return std::nullopt;
   // Numbered as in proc(5).
   const auto field = [&](size_t number) { return to_number<int64_t>(fields[number - 3]).value_or(0); };
   const Nanos tick = kSecond / sysconf(_SC_CLK_TCK);
@@ -44,6 +56,8 @@ std::optional<ProcessStatus> process_status(uint32_t pid) {
                        .parent = static_cast<uint32_t>(field(4)),
                        .exiting = (field(9) & kExitingFlag) != 0,
                        .threads = static_cast<uint32_t>(field(20)),
+                       .processor = static_cast<uint16_t>(field(39)),
+                       .own_cpu = (field(14) + field(15)) * tick,
                        .cpu = (field(14) + field(15) + field(16) + field(17)) * tick,
                        .age = now(CLOCK_BOOTTIME) - field(22) * tick};
 }

@@ -18,13 +18,18 @@ struct ProcessStatus {
   uint32_t parent = 0;
   bool exiting = false;  // Its main thread, that is
   uint32_t threads = 0;
-  Nanos cpu = 0;
+  uint16_t processor = 0;
+  Nanos own_cpu = 0;
+  Nanos cpu = 0;  // With its reaped children
   Nanos age = 0;
 
   bool alive() const { return !exiting || threads > 1; }
 };
 
 std::optional<ProcessStatus> process_status(uint32_t pid);
+std::optional<ProcessStatus> parse_process_status(uint32_t pid, const std::string& text);
+/// Sorted.
+std::vector<uint32_t> threads_of(uint32_t pid);
 /// The children of `ancestor`, their children and so on, without those that have ended.
 std::vector<ProcessStatus> descendants_of(uint32_t ancestor);
 void signal_descendants(uint32_t ancestor, int signal);

@@ -23,6 +23,8 @@ class Signals {
   struct Received {
     int number;
     bool from_terminal;  // Ctrl-C and the like, which the target gets by itself
+
+    bool asks_to_end() const { return number != SIGUSR1 && number != SIGUSR2; }
   };
   int descriptor() const { return descriptor_.get(); }
   std::optional<Received> next() const;
@@ -47,6 +49,9 @@ class Target {
   uint32_t pid() const { return pid_; }
   /// Lets it exec. Returns zero, or the errno of the failure.
   int start();
+
+  /// Lets it exit instead.
+  void abandon() { gate_.reset(); }
 
   /// Readable when there is news.
   int descriptor() const { return socket_.get(); }

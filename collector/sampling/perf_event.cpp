@@ -28,20 +28,21 @@ perf_event_attr inherited_event(uint64_t config, bool with_kernel) {
   return attr;
 }
 
-Fd open_event(perf_event_attr attr, uint32_t pid, int cpu) {
-  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+Fd open_event(perf_event_attr attr, uint32_t pid, int cpu, int leader) {
+  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &attr, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC)));
 }
 
 std::string explain_denial(int error) {
   const std::string start = fmt::format("perf events are denied (perf_event_open: {})", std::strerror(error));
   const auto paranoid = kernel_setting("perf_event_paranoid");
-  if (error == EACCES && paranoid > 2)
+  if (paranoid > 2 && error != ENOSYS)
     return fmt::format(
         "{} by kernel.perf_event_paranoid={}; allow them with `sysctl kernel.perf_event_paranoid=2`", start,
         *paranoid);
   if (status_field(getpid(), "Seccomp") == "2")
     return start + " by a seccomp filter; allow that call, as `docker run --cap-add PERFMON` does";
   if (!paranoid) return start + "; the kernel needs CONFIG_PERF_EVENTS";
+  if (error == EINVAL || error == E2BIG) return start + "; Candor needs Linux 4.4 or later";
   return fmt::format(
       "{} although kernel.perf_event_paranoid={}; check the security policy (SELinux, AppArmor)", start,
       *paranoid);

@@ -40,10 +40,29 @@ class Fields {
   std::string_view rest_;
 };
 
-bool dispatch_sample(Fields in, const RecordSource& source, SampleSink& sink) {
-  RawSample sample{.cpu = source.cpu, .weight = source.period};
+void take_counters(Fields& in, RecordSource& source, RawSample& sample) {
+  RecordSource::Counts counts{source.period};
+  if (source.reads_group) {
+    in.overrun |= in.take<uint64_t>() != source.counter_count;
+    in.take<uint64_t>();  // The time that the group has run
+    RecordSource::Counts& last = source.last_read[sample.task.tid];
+    for (size_t i = 0; i < source.counter_count && !in.overrun; ++i) {
+      const auto count = in.take<uint64_t>();
+      if (source.counts_lost) in.take<uint64_t>();
+      counts[i] = count >= last[i] ? count - last[i] : count;  // Lower: a new thread has the id.
+      last[i] = count;
+    }
+  }
+  for (size_t i = 0; i < source.counter_count; ++i)
+    source.sampled[i] += sample.counters[source.first_counter + i] = counts[i];
+}
+
+bool dispatch_sample(Fields in, RecordSource& source, SampleSink& sink) {
+  RawSample sample{.cpu = source.cpu, .kind = source.kind};
+  if (source.kind == SampleKind::cpu) sample.weight = static_cast<Nanos>(source.period);
   sample.task = in.take<TaskId>();
   sample.time = in.take<Nanos>();
+  take_counters(in, source, sample);
 
   // Markers in the chain separate kernel from user addresses; we asked for the former only.
   auto chain = in.take_words(in.take<uint64_t>());
@@ -85,17 +104,17 @@ bool dispatch_mapping(Fields in, Nanos time, SampleSink& sink) {
   return true;
 }
 
-bool dispatch_task(Fields in, bool is_fork, Nanos time, SampleSink& sink) {
+ParsedRecord dispatch_task(Fields in, bool is_fork, Nanos time, SampleSink& sink) {
   struct Body {
     uint32_t pid, parent_pid, tid, parent_tid;
   };
   const auto body = in.take<Body>();
-  if (in.overrun) return false;
+  if (in.overrun) return {.malformed = true};
   if (is_fork)
     sink.on_fork(time, {body.parent_pid, body.parent_tid}, {body.pid, body.tid});
   else
     sink.on_exit(time, {body.pid, body.tid});
-  return true;
+  return {.ended_thread = is_fork ? 0 : body.tid};
 }
 
 }  // namespace
@@ -108,7 +127,7 @@ Nanos record_time(std::string_view record) {
       .take<Nanos>();
 }
 
-ParsedRecord dispatch_record(std::string_view record, const RecordSource& source, SampleSink& sink) {
+ParsedRecord dispatch_record(std::string_view record, RecordSource& source, SampleSink& sink) {
   if (record.size() < sizeof(perf_event_header) + kCommonBytes) return {.malformed = true};
   const auto header = Fields(record).take<perf_event_header>();
   record.remove_prefix(sizeof header);
@@ -127,8 +146,7 @@ ParsedRecord dispatch_record(std::string_view record, const RecordSource& source
       return {};
     case PERF_RECORD_MMAP2: return {.malformed = !dispatch_mapping(in, time, sink)};
     case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-      return {.malformed = !dispatch_task(in, header.type == PERF_RECORD_FORK, time, sink)};
+    case PERF_RECORD_EXIT: return dispatch_task(in, header.type == PERF_RECORD_FORK, time, sink);
     case PERF_RECORD_COMM: {
       const auto renamed = in.take<TaskId>();
       if (!in.overrun) sink.on_name(time, renamed, in.text(), header.misc & PERF_RECORD_MISC_COMM_EXEC);

@@ -7,8 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/sampling/events.h"
 #include "collector/unwind/mapping.h"
 #include "collector/unwind/stack_memory.h"
+#include "schemas/error.h"
 #include "schemas/metadata.h"
 #include "schemas/trace.h"
 
@@ -25,10 +27,14 @@ struct RawSample {
   TaskId task;
   uint16_t cpu = 0;
   Nanos weight = 0;
+  SampleKind kind = SampleKind::cpu;
+  std::array<uint64_t, kMaxCounters> counters{};
+  Nanos preempted = 0;                      // Where the sampler knows it, and reports no such switches
   std::span<const uint64_t> kernel_frames;  // Innermost first
   Registers registers;                      // Of user mode; none known if the kernel gave none
   bool foreign_abi = false;
   std::string_view stack;  // From the stack pointer upwards
+  bool stopped = false;    // Then the stack is in the live process, and mappings have not been reported.
 };
 
 enum class Switch : uint8_t { in, blocked, preempted };
@@ -50,8 +56,24 @@ class SampleSink {
   virtual void on_switches_known(Nanos time, bool known) = 0;
 };
 
+enum class SamplerKind : uint8_t { automatic, perf, ptrace };
+
 struct SamplerSettings {
-  uint64_t rate = 1000;
+  SamplerKind kind = SamplerKind::automatic;
+  std::optional<uint64_t> rate;  // Nothing: the sampler's default
+  std::vector<EventSpec> events;
+  std::optional<uint64_t> period;  // Of the first event
+};
+
+struct SampledProcess {
+  uint32_t pid = 0;
+  bool attach = false;  // Otherwise it has yet to exec, and is sampled from then on.
+};
+
+/// This machine does not allow that sampler. The message has the cause and the cure.
+class SamplerDenied : public Error {
+ public:
+  using Error::Error;
 };
 
 class Sampler {
@@ -68,9 +90,12 @@ class Sampler {
   virtual void stop(SampleSink& sink) = 0;
   /// The kernel's count of the CPU time that the whole tree has used. It goes on after `stop`.
   virtual Nanos cpu_clock() = 0;
+  /// After `stop`: what to multiply each counter by, since it shared the hardware.
+  virtual std::vector<float> counter_scales() const { return {}; }
 };
 
-/// Samples `pid`, which has yet to exec, from that exec on. Throws with the cause and the cure.
-std::unique_ptr<Sampler> make_perf_sampler(const SamplerSettings& settings, uint32_t pid);
+std::unique_ptr<Sampler> make_perf_sampler(const SamplerSettings& settings, const SampledProcess& process);
+/// Call it before any thread starts, and use the sampler from the same thread.
+std::unique_ptr<Sampler> make_ptrace_sampler(const SamplerSettings& settings, const SampledProcess& process);
 
 }  // namespace candor

@@ -1,5 +1,9 @@
 #include "collector/unwind/address_space.h"
 
+#include <fmt/format.h>
+
+#include <filesystem>
+
 namespace candor {
 namespace {
 
@@ -57,6 +61,19 @@ void AddressSpace::map(const MappingEvent& event, CodeFiles& files, Nanos proces
   if (mapping.code != anonymous_ || !is_copy_of_mapped_file(event)) insert(std::move(mapping));
 }
 
+bool AddressSpace::confirm_used(uint32_t tid) {
+  bool confirmed = true;
+  for (Mapping& mapping : mappings_) {
+    if (!std::exchange(mapping.used, false) || mapping.inode == 0) continue;
+    std::error_code error;
+    const std::string path = std::filesystem::read_symlink(
+        fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, mapping.start, mapping.end), error);
+    const std::string& known = mapping.code->module().path;
+    confirmed &= path == known || path == known + " (deleted)";
+  }
+  return confirmed;
+}
+
 void AddressSpace::resynchronize(std::span<const MappingEvent> current, CodeFiles& files, Nanos process_start,
                                  Nanos valid_from) {
   AddressSpace fresh;
@@ -68,6 +85,7 @@ void AddressSpace::resynchronize(std::span<const MappingEvent> current, CodeFile
     const bool unchanged = same_file || (overlaps && event.inode == 0 && is_copy_of_mapped_file(event));
     Mapping mapping = unchanged ? *old : describe(event, files, process_start);
     if (!unchanged) mapping.valid_from = valid_from;
+    mapping.inode = event.inode;
     mapping.start = event.start;
     mapping.end = event.start + event.size;
     fresh.insert(std::move(mapping));

@@ -26,6 +26,10 @@ class AddressSpace {
   void resynchronize(std::span<const MappingEvent> current, CodeFiles& files, Nanos process_start,
                      Nanos valid_from);
 
+  /// Where mappings are not reported: whether those that `find` has used since the last call are still
+  /// in place. That takes a system call for each, and is much cheaper than reading them all again.
+  bool confirm_used(uint32_t tid);
+
   CodeAddress find(uint64_t pc, Nanos time) {
     if (recent_ >= mappings_.size() || !mappings_[recent_].contains(pc)) {
       const auto found = std::ranges::upper_bound(mappings_, pc, {}, &Mapping::end);
@@ -35,6 +39,7 @@ class AddressSpace {
     Mapping& mapping = mappings_[recent_];
     if (time < mapping.valid_from) return {};
     if (!mapping.resolved) resolve(mapping);
+    mapping.used = true;
     return {mapping.code.get(), pc + mapping.bias};
   }
 
@@ -47,6 +52,7 @@ class AddressSpace {
     std::shared_ptr<CodeFile> code;
     Nanos valid_from = 0;
     bool resolved = false;
+    bool used = false;
     uint64_t bias = 0;  // Added to an address, gives the module address
 
     bool contains(uint64_t address) const { return address - start < end - start; }

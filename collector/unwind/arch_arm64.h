@@ -1,5 +1,7 @@
-// What unwinding needs to know about arm64. arch_x86_64.h has the same names, with their meanings.
+// What the collector needs to know about arm64. arch_x86_64.h has the same names, with their meanings.
 #pragma once
+
+#include <sys/user.h>
 
 #include <array>
 #include <cstdint>
@@ -27,6 +29,17 @@ inline constexpr auto kPerfRegisters = [] {
 
 inline constexpr auto kSignalRegisters = kPerfRegisters;
 inline constexpr uint64_t kSignalRegistersOffset = 128 + 176 + 8;  // siginfo, ucontext's head, fault address
+
+inline std::array<uint64_t, kRegisterCount> in_dwarf_order(const user_regs_struct& r) {
+  std::array<uint64_t, kRegisterCount> values{};
+  std::memcpy(values.data(), &r, sizeof values);
+  return values;
+}
+
+/// By the time of a stop, the result has overwritten the first argument, so no call can be repeated.
+inline std::optional<SystemCall> finished_system_call(const user_regs_struct& /*r*/) { return std::nullopt; }
+inline void set_result(user_regs_struct& /*r*/, int64_t /*result*/) {}
+inline void repeat_for_rest(user_regs_struct& /*r*/) {}
 
 /// Removes a pointer authentication code. The instruction, `xpaclri`, does nothing on older processors.
 inline uint64_t strip_signature(uint64_t return_address) {

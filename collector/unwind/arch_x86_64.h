@@ -1,5 +1,7 @@
-// What unwinding needs to know about x86-64. arch_arm64.h has the same names.
+// What the collector needs to know about x86-64. arch_arm64.h has the same names. Include registers.h.
 #pragma once
+
+#include <sys/user.h>
 
 #include <array>
 #include <cstdint>
@@ -28,6 +30,27 @@ inline constexpr std::array<uint8_t, 17> kPerfRegisters = {0, 3, 2,  1,  4,  5, 
 inline constexpr std::array<uint8_t, 17> kSignalRegisters = {8, 9, 10, 11, 12, 13, 14, 15, 5,
                                                              4, 6, 3,  1,  0,  2,  7,  16};
 inline constexpr uint64_t kSignalRegistersOffset = 40;
+
+inline std::array<uint64_t, kRegisterCount> in_dwarf_order(const user_regs_struct& r) {
+  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+}
+
+inline std::optional<SystemCall> finished_system_call(const user_regs_struct& r) {
+  const auto number = static_cast<int64_t>(r.orig_rax);
+  if (number < 0) return std::nullopt;
+  return SystemCall{number, static_cast<int64_t>(r.rax), static_cast<int>(r.rdi), r.rdx};
+}
+
+inline void set_result(user_regs_struct& r, int64_t result) { r.rax = result; }
+
+/// Makes the thread repeat a read or write, for the bytes that it did not get to.
+inline void repeat_for_rest(user_regs_struct& r) {
+  r.rsi += r.rax;
+  r.rdx -= r.rax;
+  r.rax = r.orig_rax;
+  r.rip -= 2;
+}
 
 inline uint64_t strip_signature(uint64_t return_address) { return return_address; }
 

@@ -4,6 +4,18 @@
 #include <array>
 #include <cstdint>
 
+namespace candor::arch {
+
+/// A system call that a stopped thread has just returned from. `size` is its third argument.
+struct SystemCall {
+  int64_t number = 0;
+  int64_t result = 0;
+  int descriptor = 0;
+  uint64_t size = 0;
+};
+
+}  // namespace candor::arch
+
 #if defined(__x86_64__)
 #include "collector/unwind/arch_x86_64.h"
 #elif defined(__aarch64__)

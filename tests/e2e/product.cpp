@@ -50,6 +50,8 @@ void need_perf_events() {
   if (run("", {.prepare = try_perf}).status != 0) skip("this machine denies perf events to ordinary users");
 }
 
+void deny_perf_events() { deny_system_call(SYS_perf_event_open, EPERM); }
+
 std::string workload(const std::string& name) {
   return shell_word(CANDOR_SOURCE_DIR "/tests/workloads/" + name);
 }

@@ -15,6 +15,9 @@ const std::string& analyze_command();
 /// Skips the test where this machine denies perf events to the users that it tries.
 void need_perf_events();
 
+/// For How::prepare: as in a container.
+void deny_perf_events();
+
 std::string workload(const std::string& name);
 /// Compiles a workload, by default with `-O2 -g` and no frame pointers.
 std::string build(const std::string& source, const std::string& flags = "",

@@ -90,7 +90,7 @@ TEST_CASE("Go is unwound") {
   check_whole(program, {"runtime.main", "main.main", "main.outer", "main.leaf"});
 }
 
-TEST_CASE("without tables, frame pointers are used and counted; without either, the cure is named") {
+TEST_CASE("without tables, frame pointers are used and counted, and without either the cure is named") {
   const std::string no_tables = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables ";
   const Recorded with = record("", build("stacks/plain.c", no_tables + "-fno-omit-frame-pointer"));
   CHECK(Stacks(with.dir).share(kCalls) > 0.9);

@@ -44,10 +44,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   ring.refresh();
 
   ReadingSink sink;
+  RecordSource source{
+      .counter_count = data[0] % 4U, .reads_group = data[0] % 4 > 1, .counts_lost = data[0] > 127};
   for (std::string_view record = ring.front(); !record.empty(); ring.pop(), record = ring.front()) {
     const std::vector<char> exact(record.begin(), record.end());
     sink.hash ^= record_time({exact.data(), exact.size()});
-    dispatch_record({exact.data(), exact.size()}, {}, sink);
+    dispatch_record({exact.data(), exact.size()}, source, sink);
   }
   return 0;
 }

@@ -50,7 +50,8 @@ struct Transcript : NullSink {
 
 std::string transcript(const std::string& bytes) {
   Transcript sink;
-  const ParsedRecord parsed = dispatch_record(bytes, {}, sink);
+  RecordSource source;
+  const ParsedRecord parsed = dispatch_record(bytes, source, sink);
   return parsed.malformed ? "malformed" : parsed.lost != 0 ? fmt::format("lost {}", parsed.lost) : sink.text;
 }
 
@@ -107,6 +108,42 @@ TEST_CASE("other records are understood") {
         "switch 9 11 2");
   CHECK(transcript(record(PERF_RECORD_LOST, 0, {1, 42, kTask, 9})) == "lost 42");
   CHECK(transcript(record(PERF_RECORD_THROTTLE, 0, {9, 1, 1, kTask, 9})) == "throttled");
+}
+
+TEST_CASE("a group's counts become what each thread has counted since its last sample") {
+  struct : NullSink {
+    void on_sample(const RawSample& sample) override {
+      counts.push_back({sample.counters[1], sample.counters[2]});
+    }
+    std::vector<std::array<uint64_t, 2>> counts;
+  } sink;
+  RecordSource source{0, SampleKind::counter, 100, 1, 2, true, true};
+  for (const auto& [task, first, second] :
+       {std::array<uint64_t, 3>{kTask, 100, 7}, {kTask << 1, 100, 3}, {kTask, 205, 9}})
+    CHECK_FALSE(dispatch_record(record(PERF_RECORD_SAMPLE, 0, {task, 5, 2, 0, first, 0, second, 0, 0, 0, 0}),
+                                source, sink)
+                    .malformed);
+  CHECK(sink.counts == std::vector<std::array<uint64_t, 2>>{{100, 7}, {100, 3}, {105, 2}});
+  CHECK(source.sampled[0] == 305);
+}
+
+TEST_CASE("events go by perf's names, and by the PMU of each kind of core") {
+  std::vector<EventSpec> events;
+  add_events(events, "cpu-cycles, L1-dcache-load-misses,r01c2,cycles,dTLB-stores");
+  REQUIRE(events.size() == 4);
+  CHECK(events[0].name == "cycles");
+  CHECK(std::pair(events[1].type, events[1].config) ==
+        std::pair<uint32_t, uint64_t>(PERF_TYPE_HW_CACHE, 0x10000));
+  CHECK(std::pair(events[2].type, events[2].config) == std::pair<uint32_t, uint64_t>(PERF_TYPE_RAW, 0x1c2));
+  CHECK(events[3].config == (PERF_COUNT_HW_CACHE_DTLB | PERF_COUNT_HW_CACHE_OP_WRITE << 8));
+  CHECK_THROWS_AS(add_events(events, "cylces"), Error);
+
+  const std::string atom = scratch_folder("devices/cpu_atom");
+  write_file(atom + "/type", "10\n");
+  write_file(atom + "/cpus", "8-15\n");
+  CHECK(for_cpu(events[0], 9, atom + "/..").config == uint64_t{10} << 32);
+  CHECK(for_cpu(events[2], 9, atom + "/..").type == 10);
+  CHECK(for_cpu(events[0], 7, atom + "/..").config == 0);
 }
 
 TEST_CASE("the tightest cgroup quota on the way to the root limits the cores") {

@@ -28,7 +28,7 @@ TEST_CASE("each folder includes only the layers below it") {
       {"viewer-core/index/", "schemas/ viewer-core/symbols/ viewer-core/index/"},
       {"viewer-core/query/", "schemas/ viewer-core/symbols/ viewer-core/index/ viewer-core/query/"},
       {"cli/", "schemas/"},
-      {"cli/collect/", "schemas/ collector/ cli/arguments.h"},
+      {"cli/collect/", "schemas/ collector/ cli/arguments.h cli/collect/"},
       {"cli/analyze/", "schemas/ viewer-core/ cli/arguments.h cli/analyze/"}};
   int includes = 0;
   for (const char* top : {"schemas", "collector", "viewer-core", "cli"})

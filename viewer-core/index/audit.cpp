@@ -79,7 +79,7 @@ std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
   Nanos damaged_time = 0;
   for (const Loss& loss : manifest.losses) {
     add_lost(loss, take(loss.cpu));
-    if (loss.cause != Cause::kernel_lost) unticked -= loss.cpu;
+    if (loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled) unticked -= loss.cpu;
     if (is_damage(loss)) damaged_time += loss.end - loss.start;
   }
   for (const Loss& loss : manifest.losses)
@@ -93,7 +93,9 @@ std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
   spread(kExitGap, exits, manifest.end, rows);
   spread(kBriefGap, take(ticks.brief), manifest.end, rows);
   spread(kKernelGap, manifest.run.kernel_frames ? 0 : take(account.system - exits), manifest.end, rows);
-  spread(unknown_loss ? kLostGap : kOtherGap, rest, manifest.end, rows);
+  // ptrace never sees a thread that lives between two of its ticks.
+  const Gap& unexplained = manifest.run.sampler == "ptrace" ? kBriefGap : kOtherGap;
+  spread(unknown_loss ? kLostGap : unexplained, rest, manifest.end, rows);
   return rows;
 }
 

@@ -31,8 +31,9 @@ class StackTotals {
       counter_sums_.resize(sums_.size() * counters_);
     }
     Sums& sums = sums_[id];
-    if (sample.kind == SampleKind::wait) sums.wait += sample.weight;
-    if (sample.kind == SampleKind::cpu) {
+    if (sample.kind == SampleKind::wait) {
+      sums.wait += sample.weight;
+    } else {
       ++sums.samples;
       sums.cpu += sample.weight;
       sums.squares += static_cast<double>(sample.weight) * static_cast<double>(sample.weight);
@@ -138,7 +139,7 @@ class Indexer {
       catalog_.adopt(chunk.trace);
       const Events events = in_order_of_time(chunk.trace.events);
       audit.add(events);
-      add_samples(events, wall, run, part.offset);
+      add_samples(events, wall, recording.manifest(), part.offset);
     });
     part.manifest = recording.manifest();
     part.sampled = audit.sampled();
@@ -169,7 +170,10 @@ class Indexer {
              loss.end + offset, loss.thinned, loss.detail);
   }
 
-  void add_samples(const Events& events, WallClock& wall, const Run& run, Nanos offset) {
+  void add_samples(const Events& events, WallClock& wall, const Manifest& manifest, Nanos offset) {
+    const Run& run = manifest.run;
+    std::vector<double> scales(manifest.counter_scales.begin(), manifest.counter_scales.end());
+    scales.resize(kMaxCounters, 1);
     std::vector<bool> useful(events.samples.size());
     for (size_t i = 0; i < useful.size(); ++i)
       useful[i] = catalog_.role(events.samples[i].stack) == Role::work;
@@ -182,7 +186,8 @@ class Indexer {
 
     for (size_t i = 0; i < shares.size(); ++i) {
       const Sample& sample = events.samples[i];
-      for (size_t j = 0; j < columns.size(); ++j) counters[columns[j]] = events.counters_of(i)[j];
+      for (size_t j = 0; j < columns.size(); ++j)
+        counters[columns[j]] = std::llround(static_cast<double>(events.counters_of(i)[j]) * scales[j]);
       samples_.add(
           {sample.time + offset, sample.thread, sample.cpu, sample.stack, static_cast<int64_t>(sample.end),
            std::min<int>(shares[i].working, cores), sample.kind == SampleKind::cpu ? sample.weight : 0,
@@ -190,7 +195,7 @@ class Indexer {
           counters);
       totals_.add(sample, shares[i], cores, counters);
       if (shares[i].working > 1) parallel_wall_ += shares[i].wall;
-      if (sample.kind == SampleKind::cpu) count(sample);
+      if (sample.kind != SampleKind::wait) count(sample);
     }
   }
 

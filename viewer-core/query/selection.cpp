@@ -234,7 +234,7 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
     amounts.wait = row.integer(8);
     amounts.preempted = row.integer(9);
     if (amounts.wait > 0) amounts.wait = part_of(amounts.wait, overlap(time - amounts.wait, time));
-    amounts.samples = amounts.cpu > 0;
+    amounts.samples = row.integer(8) == 0;
     amounts.busy = amounts.wall * busy_cores;
     amounts.underused =
         static_cast<double>(busy_cores) < profile_.recordings[entry.recording].cores ? amounts.wall : 0;

@@ -27,7 +27,7 @@ struct Query {
 
 /// Sums over samples. Times are nanoseconds.
 struct Amounts {
-  int64_t samples = 0;  // Of CPU time
+  int64_t samples = 0;  // Without waits
   Nanos cpu = 0;
   Nanos wall = 0;
   Nanos wait = 0;

@@ -108,9 +108,10 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     const double self = selection.value(group.self);
     const double total = selection.value(group.total);
     // The interval is for the sampled part; what was not sampled is measured, not estimated.
-    const bool estimated = group.example.sampled && selection.query().metric != "wait";
-    const Interval interval = sampling_interval(std::min(share_of(self, sampled), 1.0),
-                                                effective_samples(group.self, groups.sampled));
+    const bool estimated =
+        group.example.sampled && selection.metric_is_time() && selection.query().metric != "wait";
+    const double samples = effective_samples(group.self, groups.sampled);
+    const Interval interval = sampling_interval(std::min(share_of(self, sampled), 1.0), samples);
     const double low = interval.low * share_of(sampled, whole);
     const double high = std::max(interval.high * share_of(sampled, whole), share_of(self, whole));
 

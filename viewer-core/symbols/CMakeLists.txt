@@ -1,5 +1,5 @@
-pkg_check_modules(DEBUGINFOD REQUIRED IMPORTED_TARGET libdebuginfod)
+candor_find_libraries(DEBUGINFOD libdebuginfod)
 find_library(IBERTY iberty REQUIRED)
 candor_library(candor_symbols
   SOURCES debug_info.cpp demangle.cpp module_files.cpp roles.cpp symbolizer.cpp
-  LINKS candor_schemas PkgConfig::DEBUGINFOD ${IBERTY})
+  LINKS candor_schemas ${DEBUGINFOD} ${IBERTY})

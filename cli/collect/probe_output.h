@@ -1,0 +1,11 @@
+// Prints what `collect --probe` has found.
+#pragma once
+
+#include "collector/sampling/probe.h"
+
+namespace candor {
+
+void print_probe_text(const MachineReport& report);
+void print_probe_json(const MachineReport& report);
+
+}  // namespace candor
