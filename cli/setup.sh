@@ -39,6 +39,13 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${chosen[@]}" </dev/null >&2
 }
 
+# The browser driver, speedscope's schema and the JavaScript linters. Only tests need them.
+install_node_packages() {
+  command -v npm >/dev/null || install_packages npm
+  [[ tests/e2e/web/node_modules/.package-lock.json -nt tests/e2e/web/package-lock.json ]] ||
+    npm ci --prefix tests/e2e/web --ignore-scripts --no-audit --no-fund >&2
+}
+
 # configure FOLDER CMAKE_OPTION...
 configure() {
   local folder=$1 options=()

@@ -33,16 +33,48 @@ uint32_t BatchBuilder::node_id(uint32_t parent, CodeFile& code, uint64_t address
   return tables_.nodes.intern({parent, tables_.locations.intern({module_id(code, process), address})});
 }
 
-void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack,
-                       std::span<const uint64_t> counters) {
+/// Fills in the sample's time and thread.
+void BatchBuilder::place(Task& task, Sample& sample) {
   const Process& process = *task.process;
   Task::Interned& last = task.interned;
   if (last.batch != number_) {
     last.batch = number_;
-    last.thread =
-        tables_.threads.intern({task.id.pid, task.id.tid, relative(process.start), task.name, process.name});
+    last.thread = tables_.threads.intern(
+        {task.id.pid, task.id.tid, relative(process.start), task.name, process.name, process.rank});
     last.stack.clear();
   }
+  sample.time = relative(sample.time);
+  sample.thread = last.thread;
+}
+
+uint32_t BatchBuilder::name_node(uint32_t parent, const std::string& name) {
+  marker_name_.path = name;
+  const uint32_t module = tables_.modules.intern(marker_name_);
+  sources_.resize(tables_.modules.size());
+  return tables_.nodes.intern({parent, tables_.locations.intern({module, 0})});
+}
+
+uint32_t BatchBuilder::region_node(Task& task) {
+  uint32_t node = 0;
+  for (Task::OpenRegions::Region& region : task.regions.open) {
+    if (std::exchange(region.batch, number_) != number_) region.node = name_node(node, region.name);
+    node = region.node;
+  }
+  return node;
+}
+
+void BatchBuilder::add_marker(Task& task, Sample marker, const std::string& name) {
+  place(task, marker);
+  marker.stack = marker.kind == SampleKind::region ? region_node(task) : name_node(0, name);
+  events_.add(marker, {});
+}
+
+void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack,
+                       std::span<const uint64_t> counters) {
+  const Process& process = *task.process;
+  Task::Interned& last = task.interned;
+  place(task, sample);
+  sample.region = region_node(task);
 
   // The outer part of a thread's stack is mostly that of its last sample, and needs no lookups.
   uint32_t node = 0;
@@ -60,20 +92,12 @@ void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack,
   for (size_t i = stack.kernel.size(); i-- > 0;)
     node = node_id(node, kernel_, stack.kernel[i] - (i > 0), process);
 
-  sample.time = relative(sample.time);
-  sample.thread = last.thread;
   sample.stack = node;
   events_.add(sample, counters);
   if (sample.kind == SampleKind::wait) return;
   ++samples_;
   cpu_time_ += sample.weight;
   partial_stacks_ += kind_of(sample.end) == StackKind::partial;
-}
-
-void BatchBuilder::add(Tick tick) {
-  tick.start = relative(tick.start);
-  tick.end = relative(tick.end);
-  events_.ticks.push_back(tick);
 }
 
 bool BatchBuilder::full() const {

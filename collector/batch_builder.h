@@ -25,7 +25,9 @@ class BatchBuilder {
 
   /// Times come in as CLOCK_MONOTONIC. This fills in the sample's thread and stack.
   void add(Task& task, Sample sample, const StackParts& stack, std::span<const uint64_t> counters = {});
-  void add(Tick tick);
+  /// For a region, it is the task's innermost one, and `name` is not used.
+  void add_marker(Task& task, Sample marker, const std::string& name);
+  void add(const Tick& tick) { events_.ticks.push_back(tick); }
 
   bool full() const;
   Batch take();
@@ -37,6 +39,9 @@ class BatchBuilder {
   Nanos relative(Nanos monotonic) const { return std::max<Nanos>(monotonic - origin_, 0); }
 
  private:
+  void place(Task& task, Sample& sample);
+  uint32_t name_node(uint32_t parent, const std::string& name);
+  uint32_t region_node(Task& task);
   uint32_t module_id(CodeFile& code, const Process& process);
   uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process);
 
@@ -48,6 +53,7 @@ class BatchBuilder {
   std::vector<NameSource> sources_{1};
   CodeFile kernel_{Module{ModuleKind::kernel, "[kernel]"}};
   CodeFile unmapped_{Module{ModuleKind::unmapped, "[unknown]"}};
+  Module marker_name_{ModuleKind::marker};
   uint64_t samples_ = 0;
   Nanos cpu_time_ = 0;
   uint64_t partial_stacks_ = 0;

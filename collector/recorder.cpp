@@ -14,8 +14,9 @@ constexpr Nanos kYoungRun = 100 * kMillisecond;          // Programs delete thei
 
 }  // namespace
 
-Recorder::Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused)
+Recorder::Recorder(Sampler& sampler, MarkerReader* markers, Ledger& ledger, Writer& writer, bool paused)
     : sampler_(sampler),
+      markers_(markers),
       ledger_(ledger),
       writer_(writer),
       run_(ledger.snapshot().run),
@@ -23,9 +24,9 @@ Recorder::Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused
       live_(tasks_, rules_, run_.sampler == "ptrace"),
       stacks_(batch_, rules_, live_),
       waits_(batch_, live_),
-      state_(paused ? State::paused : State::recording),
+      regions_(batch_),
+      time_(ledger, run_.period, paused ? State::paused : State::recording),
       drained_(run_.start_monotonic),
-      accounted_(drained_),
       jitter_(run_.id) {
   waits_.set_recording(!paused);
 }
@@ -33,23 +34,24 @@ Recorder::Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused
 void Recorder::drain() {
   stacks_.begin_round();
   drained_ = sampler_.drain(*this);
+  read_markers(drained_);
   // Records from before the loss may have been replayed over what /proc said.
   if (history_lost_) tasks_.resynchronize();
   retire_vanished_tasks();
   history_lost_ = false;
-  if (run_.waits && state_ != State::stopped) waits_.read_stacks(tasks_);
+  if (run_.waits && state() != State::stopped) waits_.read_stacks(tasks_);
 }
 
 Nanos Recorder::poll() {
   drain();
-  if (drained_ - accounted_ >= kFlushInterval) submit();
-  if (writer_.stopped() && state_ != State::stopped) {
+  if (batch_.relative(drained_) - time_.tick_start() >= kFlushInterval) submit();
+  if (writer_.stopped() && state() != State::stopped) {
     set_state(State::stopped);
-    stopped_by_limit_ = true;
+    time_.blame_limit();
   }
-  if (state_ == State::stopped) return kFlushInterval;
-  const bool close_watch =
-      run_.waits || stacks_.recovering(drained_) || batch_.relative(drained_) < kYoungRun;
+  if (state() == State::stopped) return kFlushInterval;
+  const bool close_watch = run_.waits || stacks_.recovering(drained_) ||
+                           drained_ - last_marker_ < kPollInterval || batch_.relative(drained_) < kYoungRun;
   // A fixed interval could keep in step with a loop of the target, and always see the same part of it.
   const Nanos interval = close_watch ? kCloseWatchInterval : kPollInterval;
   return std::uniform_int_distribution<Nanos>(interval * 3 / 4, interval * 5 / 4)(jitter_);
@@ -62,71 +64,77 @@ void Recorder::flush() {
 
 void Recorder::submit() {
   if (run_.waits) waits_.settle(tasks_, drained_);
-  account();
+  const Nanos time = batch_.relative(drained_);
+  if (const uint64_t dropped = markers_ ? markers_->take_dropped() + regions_.take_dropped() : 0; dropped > 0)
+    ledger_.record({Cause::markers_dropped, dropped, 0, time_.tick_start(), time});
+  if (const auto tick = time_.close_tick(activity_.take_tick(drained_), time, sampler_.cpu_clock()))
+    batch_.add(*tick);
   writer_.submit(batch_.take());
   stacks_.sweep(tasks_, drained_);
   tasks_.files().sweep();
 }
 
-/// Books the kernel's CPU time since the last tick, as recorded, left out or lost.
-void Recorder::account() {
-  Tick tick = activity_.take_tick(drained_);
-  tick.start = std::exchange(accounted_, drained_);
-  tick.end = drained_;
-  const Nanos clock = std::max(sampler_.cpu_clock(), cpu_clock_);
-  tick.cpu = clock - std::exchange(cpu_clock_, clock);
-  const bool omitted = state_ != State::recording && !stopped_by_limit_;
-  const Nanos start = batch_.relative(tick.start);
-  const Nanos end = batch_.relative(tick.end);
-  if (omitted) {
-    ledger_.record({Cause::paused, static_cast<uint64_t>(std::max<Nanos>(end - start, 1)), 0, start, end});
-  } else if (stopped_by_limit_) {
-    const auto samples = static_cast<uint64_t>(tick.cpu / std::max(run_.period, kMicrosecond));
-    if (samples > 0) ledger_.record({Cause::limit_reached, samples, tick.cpu, start, end});
-  } else {
-    recorded_time_ += end - start;
-    if (tick.cpu > 0) batch_.add(tick);
-  }
-  ledger_.update([&](Manifest& manifest) {
-    manifest.end = end;
-    manifest.cpu.clock = clock;
-    manifest.cpu.omitted += omitted ? tick.cpu : 0;
-  });
+void Recorder::change_state(State state, Nanos time) {
+  if (run_.waits) waits_.settle(tasks_, time);
+  time_.change(state, batch_.relative(time));
+  waits_.set_recording(recording());
 }
 
-void Recorder::set_state(State state) {
-  if (state == state_ || state_ == State::stopped) return;
+void Recorder::set_state(State wanted) {
+  if (wanted == state() || state() == State::stopped) return;
   drain();
-  if (state == State::stopped) {
+  if (wanted == State::stopped) {
     stacks_.begin_round();
     sampler_.stop(*this);
     ledger_.update([&](Manifest& manifest) { manifest.counter_scales = sampler_.counter_scales(); });
     drained_ = now();
+    if (markers_) markers_->stop_waiting();
+    read_markers(drained_);
     while (!tasks_.tasks().empty()) retire(tasks_.tasks().begin()->first, drained_);
+    regions_.forget_ended_threads(drained_);
+    if (const auto missing = job_.finish()) ledger_.record(*missing);
   }
   submit();
-  state_ = state;
-  paused_at_ = drained_;
-  waits_.set_recording(state == State::recording);
+  change_state(wanted, drained_);
+  if (wanted == State::stopped) markers_ = nullptr;
 }
 
 void Recorder::finish() {
-  if (state_ == State::stopped)
+  if (state() == State::stopped)
     flush();
   else
     set_state(State::stopped);
 }
 
-Nanos Recorder::recorded_time() const {
-  return recorded_time_ + (state_ == State::recording ? now() - accounted_ : 0);
+/// Called before each record that the markers up to its time bear on.
+void Recorder::read_markers(Nanos until) {
+  if (markers_) markers_->read_until(until, [this](const MarkerEvent& event) { on_marker(event); });
+}
+
+void Recorder::on_marker(const MarkerEvent& event) {
+  using enum MarkerEvent::Kind;
+  last_marker_ = event.time;
+  if (event.kind == pause || event.kind == resume) {
+    change_state(event.kind == pause ? State::paused : State::recording, event.time);
+  } else {
+    const TaskId id{event.pid, event.tid};
+    Task* task = tasks_.find(id.tid);
+    // The ptrace sampler meets a new thread only at its next tick.
+    if (!task && !regions_.has_ended(id.tid) && path_exists(fmt::format("/proc/{}/task/{}", id.pid, id.tid)))
+      task = &tasks_.get(id, event.time);
+    regions_.on_event(task ? *task : regions_.ended_thread(id, event.time), event, recording());
+  }
+  if (batch_.full()) writer_.submit(batch_.take());
 }
 
 void Recorder::on_sample(const RawSample& raw) {
+  read_markers(raw.time);
   Task& task = tasks_.get(raw.task, raw.time);
+  if (run_.ranks == 0) job_.identify(*task.process);
   Sample sample{
       .time = raw.time, .weight = raw.weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
   activity_.annotate(task, sample);
-  if (state_ != State::recording) return;
+  if (!recording()) return time_.discard(raw.weight);
   stacks_.add(task, raw, sample);
   if (batch_.full()) writer_.submit(batch_.take());
 }
@@ -141,16 +149,22 @@ void Recorder::on_fork(Nanos time, TaskId parent, TaskId child) {
 void Recorder::on_name(Nanos time, TaskId id, std::string_view name, bool is_exec) {
   if (!is_exec) return tasks_.rename(time, id, name);
   // A thread that execs takes over the leader's id, and its own is never reported as ended.
+  read_markers(time);
   const Task* leader = tasks_.find(id.pid);
+  const int32_t rank = leader ? leader->process->rank : -1;
   std::vector<uint32_t> threads{id.pid};
   if (!leader || leader->process.use_count() > 1)
     for (const auto& [tid, task] : tasks_.tasks())
       if (task.id.pid == id.pid) threads.push_back(tid);
   for (const uint32_t tid : threads) retire(tid, time);
-  activity_.change(tasks_.exec(time, id, name), Switch::in, time);
+  Task& task = tasks_.exec(time, id, name);
+  task.process->rank = rank;
+  if (run_.ranks == 0) job_.identify(*task.process);
+  activity_.change(task, Switch::in, time);
 }
 
 void Recorder::on_exit(Nanos time, TaskId id) {
+  read_markers(time);
   const Task* task = tasks_.find(id.tid);
   if (!task) return;
   if (id.tid == id.pid && task->process.use_count() == 1) {
@@ -165,6 +179,7 @@ void Recorder::on_exit(Nanos time, TaskId id) {
 void Recorder::retire(uint32_t tid, Nanos time) {
   Task* task = tasks_.find(tid);
   if (!task) return;
+  regions_.leave(*task, time, recording());
   waits_.leave(*task, time);
   activity_.leave(*task, time, run_.period);
   tasks_.remove(tid);
@@ -190,10 +205,10 @@ void Recorder::on_switch(Nanos time, TaskId id, Switch change) {
 }
 
 void Recorder::on_loss(Loss loss) {
-  // What was lost during a pause was not wanted.
-  if (state_ == State::paused && loss.cause != Cause::sampling_ended && loss.start > paused_at_) return;
   loss.start = batch_.relative(loss.start);
   loss.end = batch_.relative(loss.end);
+  // What was lost during a pause was not wanted.
+  if (time_.paused_since(loss.start) && loss.cause != Cause::sampling_ended) return;
   ledger_.record(std::move(loss));
 }
 

@@ -1,22 +1,26 @@
 // Turns what a sampler reports into batches for the writer. It runs on the loop thread.
 //
 //   sampler -> TaskTable -> StackTaker -> BatchBuilder -> Writer
-//           -> Activity, Waits ---------------^
+//           -> Activity, Waits, Regions ------^
 #pragma once
 
 #include <random>
 
 #include "collector/activity.h"
+#include "collector/job_watch.h"
+#include "collector/regions.h"
 #include "collector/stack_taker.h"
+#include "collector/timekeeper.h"
 #include "collector/waits.h"
 
 namespace candor {
 
 class Recorder final : private SampleSink {
  public:
-  enum class State : uint8_t { recording, paused, stopped };
+  using State = RecordingState;
 
-  Recorder(Sampler& sampler, Ledger& ledger, Writer& writer, bool paused);
+  /// `markers` may be null.
+  Recorder(Sampler& sampler, MarkerReader* markers, Ledger& ledger, Writer& writer, bool paused);
 
   /// Reads what the sampler has, and flushes if it is time. Returns how soon to call again.
   Nanos poll();
@@ -27,9 +31,9 @@ class Recorder final : private SampleSink {
   /// The last call.
   void finish();
 
-  State state() const { return state_; }
+  State state() const { return time_.state(); }
   /// How long it has been in the state `recording`.
-  Nanos recorded_time() const;
+  Nanos recorded_time() const { return time_.recorded_time(batch_.relative(now())); }
   const BatchBuilder& batches() const { return batch_; }
 
  private:
@@ -45,11 +49,15 @@ class Recorder final : private SampleSink {
 
   void drain();
   void submit();
-  void account();
+  void read_markers(Nanos until);
+  void on_marker(const MarkerEvent& event);
+  void change_state(State state, Nanos time);
+  bool recording() const { return state() == State::recording; }
   void retire(uint32_t tid, Nanos time);
   void retire_vanished_tasks();
 
   Sampler& sampler_;
+  MarkerReader* markers_;
   Ledger& ledger_;
   Writer& writer_;
   const Run run_;
@@ -60,16 +68,14 @@ class Recorder final : private SampleSink {
   StackTaker stacks_;
   Activity activity_;
   Waits waits_;
+  Regions regions_;
+  JobWatch job_;
+  Timekeeper time_;
 
-  State state_;
-  bool stopped_by_limit_ = false;
   bool history_lost_ = false;  // In the current round
   std::vector<uint32_t> vanished_;
-  Nanos drained_;    // Everything up to this time has been read.
-  Nanos accounted_;  // And this is the end of the last tick.
-  Nanos paused_at_ = 0;
-  Nanos cpu_clock_ = 0;
-  Nanos recorded_time_ = 0;
+  Nanos drained_;  // Everything up to this time has been read.
+  Nanos last_marker_ = 0;
   std::minstd_rand jitter_;
 };
 

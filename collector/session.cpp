@@ -37,6 +37,7 @@ void part_from_target() {
 }
 
 Run describe_run(const CollectSettings& settings) {
+  const RankInfo rank = settings.rank.value_or(RankInfo());
   utsname system{};
   uname(&system);
   std::random_device entropy;
@@ -46,7 +47,10 @@ Run describe_run(const CollectSettings& settings) {
           .kernel = system.release,
           .cores = static_cast<float>(allowed_cores(settings.pid.value_or(getpid()))),
           .max_raw = settings.max_raw,
-          .waits = settings.waits};
+          .waits = settings.waits,
+          .rank = rank.rank,
+          .ranks = rank.ranks,
+          .job = rank.job};
   const std::string attached =
       settings.pid ? read_file(fmt::format("/proc/{}/cmdline", *settings.pid)).value_or("") : "";
   std::vector<std::string_view> words = split(attached, '\0');
@@ -60,7 +64,9 @@ class Session {
  public:
   explicit Session(const CollectSettings& settings)
       : settings_(settings),
-        ledger_(claim_result_folder(settings.output, settings.overwrite, log_), describe_run(settings)) {}
+        folder_(settings.rank ? rank_folder(settings.output, settings.rank->rank) : settings.output),
+        log_(settings.rank ? fmt::format("collect, rank {}", settings.rank->rank) : "collect"),
+        ledger_(claim_result_folder(folder_, settings.overwrite, log_), describe_run(settings)) {}
 
   int run() {
     int status = kExitOwnFailure;
@@ -75,13 +81,20 @@ class Session {
     if (!ledger_.close()) log_.say(fmt::format("cannot close the recording: {}", std::strerror(errno)));
     if (!closing_words_.empty()) {
       log_.say(closing_words_);
-      log_.say("next: analyze " + shell_word(settings_.output));
+      if (!settings_.rank || settings_.rank->rank == 0)
+        log_.say("next: analyze " + shell_word(settings_.output));
     }
     return status;
   }
 
  private:
   int launch_and_record() {
+    std::optional<MarkerReader> markers;
+    try {
+      if (!settings_.pid) markers.emplace().publish();
+    } catch (const Error& error) {
+      log_.say(error.what());
+    }
     std::optional<Target> target;
     if (!settings_.pid) target.emplace(settings_.command, signals_);
     part_from_target();
@@ -106,8 +119,8 @@ class Session {
     }
     launched_ = true;
 
-    Writer writer(settings_.output, settings_.on_limit, ledger_);
-    Recorder recorder(sampler, ledger_, writer, settings_.start_paused);
+    Writer writer(folder_, settings_.on_limit, ledger_);
+    Recorder recorder(sampler, markers ? &*markers : nullptr, ledger_, writer, settings_.start_paused);
     const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
     writer.finish();
@@ -163,8 +176,7 @@ class Session {
 
     std::optional<ControlSocket> control;
     try {
-      control.emplace(loop, settings_.output,
-                      [&](std::string_view request) { return obey(request, recorder); });
+      control.emplace(loop, folder_, [&](std::string_view request) { return obey(request, recorder); });
     } catch (const Error& error) {
       log_.say(error.what());
     }
@@ -205,6 +217,7 @@ class Session {
 
   const CollectSettings& settings_;
   const Signals signals_;
+  const std::string folder_;
   Log log_;
   Ledger ledger_;
   bool launched_ = false;

@@ -7,6 +7,7 @@
 
 #include "collector/sampling/sampler.h"
 #include "collector/storage/chunk_ring.h"
+#include "schemas/launcher.h"
 
 namespace candor {
 
@@ -14,7 +15,8 @@ enum class Leftovers : uint8_t { kill, wait, detach };
 
 struct CollectSettings {
   std::vector<std::string> command;
-  std::optional<uint32_t> pid;  // To attach to, in place of a command
+  std::optional<uint32_t> pid;   // To attach to, in place of a command
+  std::optional<RankInfo> rank;  // Of the collector itself, under a launcher
   std::string output = "result_dir";
   bool overwrite = false;
   uint64_t max_raw = kGiB;

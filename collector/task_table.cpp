@@ -49,8 +49,12 @@ void TaskTable::map(const MappingEvent& mapping) {
 Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
   const Task& creator = get(parent, time);
   std::shared_ptr<Process> process = creator.process;
-  if (child.pid != parent.pid)
-    process = std::make_shared<Process>(Process{child.pid, time, process->name, process->space});
+  if (child.pid != parent.pid) {
+    process = std::make_shared<Process>(*process);
+    process->pid = child.pid;
+    process->start = time;
+    process->space.forget_anonymous_module();
+  }
   return add(child, std::move(process), creator.name);
 }
 

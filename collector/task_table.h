@@ -20,6 +20,8 @@ struct Process {
   bool in_exec = false;  // It has yet to be seen running its new program.
   bool name_is_final = true;
   Nanos mappings_read = 0;  // From /proc
+  int32_t rank = -1;
+  bool rank_is_known = false;
 };
 
 struct Task {
@@ -57,6 +59,19 @@ struct Task {
     StackEnd end = StackEnd::exact;
     Nanos unseen = 0;  // Brief waits that ended before their stack was read
   } wait;
+
+  /// For Regions.
+  struct OpenRegions {
+    struct Region {
+      std::string name;
+      Nanos start = 0;
+      bool recorded = false;  // It began while recording.
+      uint64_t batch = 0;     // In which `node` is valid
+      uint32_t node = 0;
+    };
+    std::vector<Region> open;
+    size_t too_deep = 0;
+  } regions;
 
   /// For StackTaker.
   struct Looks {

@@ -15,7 +15,7 @@ set_source_files_properties(${generated}/recording.capnp.c++
 candor_library(candor_schemas
   SOURCES ${generated}/recording.capnp.c++
           causes.cpp chunk_reader.cpp chunk_writer.cpp columns.cpp elf_debug_file.cpp elf_file.cpp
-          elf_frame_ranges.cpp elf_plt.cpp elf_symbols.cpp envelope.cpp file.cpp layout.cpp metadata.cpp
+          elf_frame_ranges.cpp elf_plt.cpp elf_symbols.cpp envelope.cpp file.cpp launcher.cpp layout.cpp metadata.cpp
           packed.cpp text.cpp trace.cpp units.cpp
   LINKS ${FMT} ${LIBRARIES} Threads::Threads)
 target_include_directories(candor_schemas SYSTEM PRIVATE ${generated})

@@ -44,7 +44,7 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
       size_after(trace.modules, block.getFirstModule(), block.getModules().size(), kMaxNamedRows);
   std::vector<Module> modules;
   for (const auto in : block.getModules()) {
-    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::unreadable));
+    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::marker));
     modules.push_back({static_cast<ModuleKind>(in.getKind()), std::string(to_view(in.getPath())),
                        std::string(to_view(in.getBuildId())), in.getContentHash()});
   }
@@ -68,7 +68,7 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
 
   Events events = decode_samples(to_view(block.getSamples()), block.getCounters());
   for (const Sample& sample : events.samples)
-    require(sample.thread < thread_count && sample.stack < node_count);
+    require(sample.thread < thread_count && sample.stack < node_count && sample.region < node_count);
   require(trace.events.samples.size() + events.samples.size() <= kMaxTableRows);
   require(events.samples.empty() || trace.events.samples.empty() ||
           events.counter_count == trace.events.counter_count);

@@ -122,8 +122,10 @@ std::string encode_samples(const Events& events) {
   for (const Sample& sample : samples) out.put(sample.cpu);
   for (const Sample& sample : samples) out.put(sample.runnable);
   for (const Sample& sample : samples)
-    out.put(static_cast<unsigned>(sample.kind) + 4 * sample.frame_pointers +
-            8 * static_cast<unsigned>(sample.end));
+    out.put(static_cast<unsigned>(sample.kind) + 8 * sample.frame_pointers +
+            16 * static_cast<unsigned>(sample.end));
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.region, previous);
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.value, previous);
   for (size_t counter = 0; counter < events.counter_count; ++counter)
     for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)
       out.put_delta(events.counters_of(i)[counter], previous);
@@ -134,7 +136,7 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   Reader in(bytes);
   Events events{.counter_count = at_most(counter_count, kMaxCounters)};
   std::vector<Sample>& samples = events.samples;
-  samples.resize(in.rows(8 + counter_count));
+  samples.resize(in.rows(10 + counter_count));
   for (uint64_t previous = 0; Sample & sample : samples)
     sample.thread = in.get_delta(previous, kMaxTableRows);
   for (uint64_t time = 0, step = 0; Sample & sample : samples)
@@ -150,10 +152,13 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   for (Sample& sample : samples) sample.runnable = in.get(UINT16_MAX);
   for (Sample& sample : samples) {
     const uint64_t flags = in.get();
-    sample.kind = static_cast<SampleKind>(at_most(flags % 4, static_cast<unsigned>(SampleKind::counter)));
-    sample.frame_pointers = (flags & 4) != 0;
-    sample.end = static_cast<StackEnd>(at_most(flags / 8, std::size(kStackEnds) - 1));
+    sample.kind = static_cast<SampleKind>(at_most(flags % 8, static_cast<unsigned>(SampleKind::value)));
+    sample.frame_pointers = (flags & 8) != 0;
+    sample.end = static_cast<StackEnd>(at_most(flags / 16, std::size(kStackEnds) - 1));
   }
+  for (uint64_t previous = 0; Sample & sample : samples)
+    sample.region = in.get_delta(previous, kMaxTableRows);
+  for (uint64_t previous = 0; Sample & sample : samples) sample.value = in.get_delta(previous);
   events.counters.resize(samples.size() * counter_count);
   for (size_t counter = 0; counter < counter_count; ++counter)
     for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)

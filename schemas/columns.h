@@ -6,7 +6,8 @@
 //   locations  module; delta of address, within its module
 //   nodes      own id minus parent; location, or 0 for one more than the highest so far
 //   samples    delta of thread; delta of the delta of time (µs); delta of stack; delta of weight;
-//              preempted (µs); cpu; runnable; kind + 4 * frame_pointers + 8 * end; delta of each counter
+//              preempted (µs); cpu; runnable; kind + 8 * frame_pointers + 16 * end; delta of region;
+//              delta of value; delta of each counter
 //   ticks      start; length; cpu; busy; brief
 //
 // The decoders throw an Error where the bytes are no such table, or a value is out of range.

@@ -100,18 +100,22 @@ void Tables::adopt(const Trace& source, Events& events) {
   };
 
   std::vector<uint32_t> unknown;
-  for (Sample& sample : events.samples) {
-    uint32_t& thread = thread_ids[sample.thread];
-    if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
-    sample.thread = thread;
-
-    for (uint32_t node = sample.stack; node != 0 && node_ids[node] == 0; node = source.nodes[node].parent)
+  const auto adopt_stack = [&](uint32_t old) {
+    for (uint32_t node = old; node != 0 && node_ids[node] == 0; node = source.nodes[node].parent)
       unknown.push_back(node);
     for (; !unknown.empty(); unknown.pop_back()) {
       const StackNode& node = source.nodes[unknown.back()];
       node_ids[unknown.back()] = nodes.intern({node_ids[node.parent], adopt_location(node.location)});
     }
-    sample.stack = node_ids[sample.stack];
+    return node_ids[old];
+  };
+
+  for (Sample& sample : events.samples) {
+    uint32_t& thread = thread_ids[sample.thread];
+    if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
+    sample.thread = thread;
+    sample.stack = adopt_stack(sample.stack);
+    sample.region = adopt_stack(sample.region);
   }
 }
 

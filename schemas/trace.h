@@ -32,6 +32,7 @@ enum class ModuleKind : uint8_t {
   anonymous,   // Code without a file, such as a JIT compiler's
   unmapped,    // Outside every known mapping
   unreadable,  // Addresses are offsets in a file that the collector could not read.
+  marker,      // No code: `path` is the name of a region, mark or counter.
 };
 
 struct Module {
@@ -78,7 +79,13 @@ enum class SampleKind : uint8_t {
   cpu,      // `weight` is CPU time.
   wait,     // `weight` is time blocked, up to `time`.
   counter,  // Only the counters count.
+  // From markers. `stack` is the name: for a region, under those of the regions around it.
+  region,  // It ended at `time`, after `weight`.
+  mark,
+  value,
 };
+
+inline bool is_marker(SampleKind kind) { return kind >= SampleKind::region; }
 
 struct Sample {
   Nanos time = 0;  // Stored to the microsecond, like `preempted`
@@ -91,6 +98,8 @@ struct Sample {
   SampleKind kind = SampleKind::cpu;
   StackEnd end = StackEnd::exact;
   bool frame_pointers = false;  // A frame was unwound without a table.
+  uint32_t region = 0;          // A node: the thread's open regions
+  uint64_t value = 0;           // How many regions or marks it stands for, or the bits of a counter's value
 
   bool operator==(const Sample&) const = default;
 };

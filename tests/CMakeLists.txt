@@ -9,6 +9,7 @@ candor_library(candor_testing SOURCES main.cpp scratch.cpp LINKS candor_schemas 
 
 # A name that CTest has mangled would select no test case, and pass.
 set(CANDOR_TEST_PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+add_subdirectory(bench)
 add_subdirectory(unit)
 add_subdirectory(e2e)
 add_subdirectory(workloads)

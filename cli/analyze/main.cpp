@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "cli/analyze/request.h"
+#include "schemas/launcher.h"
 #include "schemas/text.h"
 #include "schemas/units.h"
 #include "viewer-core/export/export.h"
@@ -92,13 +93,26 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
     case View::stacks: return {stacks_view(selection, limit(20))};
     case View::timeline: return {timeline_view(selection, width, limit(30))};
     case View::serial: return {serial_view(selection, limit(10))};
+    case View::imbalance: return {imbalance_view(selection, limit(15))};
     case View::sql: return {sql_view(selection, request.sql, limit(0))};
     case View::check: return check(selection, request.policy);
     default: return {housekeeping_report(request, index, selection)};
   }
 }
 
+// In the order of Format.
+constexpr decltype(&export_folded) kExporters[] = {export_folded, export_pprof, export_speedscope,
+                                                   export_perfetto};
+
 int run(const Request& request) {
+  if (const auto rank = own_rank(); rank && rank->ranks > 1 && request.view == View::index) {
+    const size_t done = index_share(request.index, rank->rank, rank->ranks);
+    fmt::print(stderr, "analyze, process {} of {}: indexed {} recordings\n", rank->rank, rank->ranks, done);
+    return 0;
+  }
+  const bool binary = request.format == Format::pprof || request.format == Format::perfetto;
+  if (binary && request.output.empty() && isatty(STDOUT_FILENO))
+    throw Error("that format is binary: name a file with -o");
   const Index index = open_index(request.index);
   const Profile profile(index.database);
   const Selection selection(profile, request.query);
@@ -115,7 +129,8 @@ int run(const Request& request) {
 
   const Output output(request.output);
   if (!outcome)
-    export_folded(selection, completeness, output.file());
+    kExporters[static_cast<size_t>(request.format) - static_cast<size_t>(Format::folded)](
+        selection, completeness, output.file());
   else if (request.format == Format::json)
     print_json(outcome->report, output.file());
   else if (request.format == Format::csv)

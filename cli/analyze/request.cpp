@@ -8,9 +8,9 @@ namespace candor {
 namespace {
 
 // In the order of View.
-constexpr std::string_view kViewNames[] = {"summary", "top",      "tree",   "callers", "source",
-                                           "stacks",  "timeline", "serial", "check",   "export",
-                                           "index",   "pack",     "sql"};
+constexpr std::string_view kViewNames[] = {"summary", "top",      "tree",   "callers",   "source",
+                                           "stacks",  "timeline", "serial", "imbalance", "check",
+                                           "export",  "index",    "pack",   "sql"};
 
 constexpr const char* kExamples = R"(Examples:
   analyze result_dir                          Summary, under its completeness verdict
@@ -23,10 +23,11 @@ constexpr const char* kExamples = R"(Examples:
 
 Views:
   summary   Verdict, run facts, top functions and modules, what to look at next (default)
-  top       Time by function, module, line, thread, process, cpu or rank
+  top       Time by function, module, line, thread, process, cpu, rank or region
   tree      Calls from the roots down          callers   From the leaves up
   source    The lines of one function          stacks    Why stacks are partial
   timeline  Each thread's activity over time   serial    What leaves cores idle
+  imbalance  How unevenly the ranks of an MPI job share the work
   check     The gate for nightly jobs          export    For other tools
   index     Build the index now                sql       Query the index
   pack      Store lines and inlined frames, so that the result stands alone)";
@@ -73,6 +74,7 @@ void add_filters(CLI::App& app, Query& query) {
   options.value("--thread", "LIST", "By id, name or pattern", append_to(query.threads));
   options.value("--process", "LIST", "By id, name or pattern", append_to(query.processes));
   options.value("--module", "LIST", "Samples taken in these modules", append_to(query.modules));
+  options.value("--region", "LIST", "Samples taken inside these regions", append_to(query.regions));
   options.value("--rank", "LIST", "Such as 0-3,7", append_to(query.ranks));
   options.value("--stacks", "exact|recovered|partial", "Samples with these kinds of stack",
                 [&](const std::string& list) {
@@ -83,9 +85,14 @@ void add_filters(CLI::App& app, Query& query) {
 
 void add_output_options(CLI::App& app, Request& request) {
   Options options(app);
-  options.choice(
-      "--format", "The last is for `export` [text]", request.format,
-      {{"text", Format::text}, {"json", Format::json}, {"csv", Format::csv}, {"folded", Format::folded}});
+  options.choice("--format", "The last four are for `export` [text]", request.format,
+                 {{"text", Format::text},
+                  {"json", Format::json},
+                  {"csv", Format::csv},
+                  {"folded", Format::folded},
+                  {"pprof", Format::pprof},
+                  {"speedscope", Format::speedscope},
+                  {"perfetto", Format::perfetto}});
   options.value("-o,--output", "FILE", "Write there instead of to stdout",
                 [&](const std::string& text) { request.output = text == "-" ? "" : text; });
   options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]",
@@ -165,11 +172,11 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
   only_for({"--by"}, view == View::top);
   only_for({"--function"}, view == View::tree || view == View::callers || view == View::source);
   only_for({"--strict", "--fail-on", "--allow", "--allow-loss"}, view == View::check);
-  only_for({"--from", "--to", "--thread", "--process", "--module", "--rank", "--stacks", "--metric",
-            "--fold-system", "--no-inline"},
+  only_for({"--from", "--to", "--thread", "--process", "--module", "--region", "--rank", "--stacks",
+            "--metric", "--fold-system", "--no-inline"},
            view != View::sql && view != View::index && view != View::pack);
   if ((view == View::export_) != (request.format >= Format::folded))
-    throw Error(view == View::export_ ? "`export` writes --format folded"
+    throw Error(view == View::export_ ? "`export` writes --format folded, pprof, speedscope or perfetto"
                                       : "that --format is for `analyze export`");
 }
 

@@ -20,13 +20,14 @@ enum class View : uint8_t {
   stacks,
   timeline,
   serial,
+  imbalance,
   check,
   export_,
   index,
   pack,
   sql
 };
-enum class Format : uint8_t { text, json, csv, folded };
+enum class Format : uint8_t { text, json, csv, folded, pprof, speedscope, perfetto };
 
 struct Request {
   View view = View::summary;

@@ -3,6 +3,7 @@
 #include "cli/collect/probe_output.h"
 #include "collector/control.h"
 #include "collector/settings.h"
+#include "schemas/layout.h"
 #include "schemas/text.h"
 
 namespace candor {
@@ -93,6 +94,25 @@ void add_process_options(CLI::App& app, CollectSettings& settings) {
                 [&](const std::string& text) { settings.grace = parse_duration(text); });
 }
 
+/// Steers the collector of `result`, or that of each of its ranks.
+void steer(const std::string& result, const std::string& request) {
+  std::vector<std::string> ranks = list_folder(result);
+  std::erase_if(ranks, [](const std::string& name) { return !layout::numbered(name, layout::kRankPrefix); });
+  if (ranks.empty() || path_exists(result + "/" + layout::kControl)) ranks = {""};
+  std::optional<Error> failure;
+  for (const std::string& rank : ranks) {
+    try {
+      const std::string reply = send_control_request(rank.empty() ? result : result + "/" + rank, request);
+      if (reply.starts_with("stopped") && (request == "pause" || request == "resume"))
+        throw Error(fmt::format("cannot {} a recording that has stopped", request));
+      fmt::print("{}{}{}\n", rank, rank.empty() ? "" : " ", printable(reply));
+    } catch (const Error& error) {
+      failure = error;
+    }
+  }
+  if (failure) throw Error(*failure);
+}
+
 void check_together(const CollectSettings& settings) {
   const SamplerSettings& sampler = settings.sampler;
   if (settings.pid && !settings.command.empty()) throw Error("give either --pid or a command, not both");
@@ -143,12 +163,11 @@ int run(std::vector<std::string> arguments) {
   }
   if (!control.empty()) {
     if (!settings.command.empty()) throw Error("--control steers a running recording, and takes no command");
-    const std::string reply = send_control_request(settings.output, control);
-    if (reply.starts_with("stopped") && (control == "pause" || control == "resume"))
-      throw Error(fmt::format("cannot {} a recording that has stopped", control));
-    fmt::print("{}\n", printable(reply));
+    steer(settings.output, control);
     return 0;
   }
+  settings.rank = own_rank();
+  if (settings.rank) settings.sampler.collectors_on_node = settings.rank->local_ranks;
   check_together(settings);
   return collect(settings);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,15 +46,22 @@ perf_event_attr attr_of(const EventSpec& event, int cpu, bool with_kernel) {
 class Opener {
  public:
   Opener(PerfStreams& out, const SamplerSettings& settings, const SampledProcess& process)
-      : out_(out), settings_(settings), process_(process), cpus_(present_cpus()) {}
+      : out_(out),
+        settings_(settings),
+        process_(process),
+        cpus_(present_cpus()),
+        usual_cpus_(settings.collectors_on_node > 1 ? allowed_cpus(process.pid) : cpus_) {}
 
   void open() {
     probe();
     const uint64_t rate = kSecond / out_.period;
     const size_t wanted = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond);
-    const size_t rings = std::max<size_t>(cpus_.size(), 1) * (1 + settings_.events.size());
-    out_.ring_bytes =
-        std::max(std::bit_floor(std::min({wanted, kLargestRing, kAllRings / rings})), 16 * kSmallestRing);
+    const size_t rings = std::max<size_t>(usual_cpus_.size(), 1) * (1 + settings_.events.size());
+    const size_t share = kAllRings / settings_.collectors_on_node / rings;
+    out_.ring_bytes = std::max(std::bit_floor(std::min({wanted, kLargestRing, share})), 16 * kSmallestRing);
+    while (out_.ring_bytes > kSmallestRing &&
+           rings * (out_.ring_bytes + out_.ring_bytes / 8) > fair_share_of_locked_memory())
+      out_.ring_bytes /= 2;
     // A thread that starts while we attach may or may not inherit the events, so then we begin again.
     for (int attempt = 0; attempt < kAttachAttempts; ++attempt) {
       out_.threads = process_.attach ? threads_of(process_.pid) : std::vector{process_.pid};
@@ -94,6 +102,19 @@ class Opener {
                                 event.name, *reason));
   }
 
+  /// A user's rings are charged to an allowance that all their processes share, and beyond it to each
+  /// process's own limit. Staying within either our part of the first or all of the second starves nobody.
+  size_t fair_share_of_locked_memory() const {
+    rlimit own{};
+    if (settings_.collectors_on_node == 1 || geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &own) != 0)
+      return SIZE_MAX;
+    const size_t shared = kernel_setting("perf_event_mlock_kb").value_or(516) * kKiB * cpus_.size();
+    const size_t elsewhere =
+        (cpus_.size() - std::min(usual_cpus_.size(), cpus_.size())) * (kSmallestRing + 3 * getpagesize());
+    const size_t ours = std::max<size_t>(shared / settings_.collectors_on_node, own.rlim_cur);
+    return ours - std::min(ours, elsewhere);
+  }
+
   /// All events are slowed or hastened alike.
   uint64_t period_of(size_t index) const {
     const std::vector<EventSpec>& events = settings_.events;
@@ -105,17 +126,15 @@ class Opener {
     return std::max<uint64_t>(static_cast<uint64_t>(static_cast<double>(events[index].period) * factor), 1);
   }
 
-  perf_event_attr with_ring(perf_event_attr attr, size_t ring_bytes) const {
+  perf_event_attr with_ring(perf_event_attr attr) const {
     attr.sample_type = kRecordFields;
     attr.sample_id_all = 1;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (out_.counts_lost ? kPerfFormatLost : 0);
-    attr.watermark = 1;
-    attr.wakeup_watermark = ring_bytes / 4;
     return attr;
   }
 
   perf_event_attr sampling(const perf_event_attr& event, uint64_t period) const {
-    perf_event_attr attr = with_ring(event, out_.ring_bytes);
+    perf_event_attr attr = with_ring(event);
     attr.sample_period = period;
     attr.sample_type = kSampleFields;
     attr.sample_regs_user = arch::kPerfRegisterMask;
@@ -149,23 +168,23 @@ class Opener {
                           out_.counts_lost};
     };
     const bool clock_leads = !events.empty() && events[0].is_clock();
+    const size_t ring_bytes = std::ranges::binary_search(usual_cpus_, cpu) ? out_.ring_bytes : kSmallestRing;
     const size_t led = out_.reads_groups ? events.size() : 1;
 
     perf_event_attr clock = sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.period);
     clock.mmap = clock.mmap2 = clock.comm = clock.comm_exec = clock.task = 1;
     if (!open_stream(Kind::clock, clock, source(SampleKind::cpu, out_.period, 0, clock_leads ? led : 0),
-                     out_.ring_bytes))
+                     ring_bytes))
       return false;
 
-    const size_t switch_bytes = std::max<size_t>(out_.ring_bytes / kSwitchRingDivisor, getpagesize());
-    perf_event_attr switches =
-        with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel), switch_bytes);
+    const size_t switch_bytes = std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize());
+    perf_event_attr switches = with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel));
     switches.context_switch = 1;
     if (!open_stream(Kind::switches, switches, source(SampleKind::cpu, 0, 0, 0), switch_bytes)) return false;
 
     for (size_t i = clock_leads ? led : 0; i < events.size(); i += led)
       if (!open_stream(Kind::counters, sampling(attr_of(events[i], cpu, out_.with_kernel), period_of(i)),
-                       source(SampleKind::counter, period_of(i), i, led), out_.ring_bytes))
+                       source(SampleKind::counter, period_of(i), i, led), ring_bytes))
         return false;
     return true;
   }
@@ -190,6 +209,8 @@ class Opener {
 
   bool open_stream(PerfStream::Kind kind, perf_event_attr attr, const RecordSource& source,
                    size_t ring_bytes) {
+    attr.watermark = 1;
+    attr.wakeup_watermark = ring_bytes / 4;
     if (source.reads_group) {
       attr.sample_type |= PERF_SAMPLE_READ;
       attr.read_format |= PERF_FORMAT_GROUP;
@@ -229,6 +250,7 @@ class Opener {
   const SamplerSettings& settings_;
   const SampledProcess& process_;
   std::vector<int> cpus_;
+  std::vector<int> usual_cpus_;  // A rank that its launcher has bound gets small rings on the others.
 };
 
 }  // namespace

@@ -62,7 +62,8 @@ struct SamplerSettings {
   SamplerKind kind = SamplerKind::automatic;
   std::optional<uint64_t> rate;  // Nothing: the sampler's default
   std::vector<EventSpec> events;
-  std::optional<uint64_t> period;  // Of the first event
+  std::optional<uint64_t> period;   // Of the first event
+  uint32_t collectors_on_node = 1;  // They share the locked memory.
 };
 
 struct SampledProcess {

@@ -15,7 +15,7 @@ void Log::open(const std::string& folder) {
 }
 
 void Log::say(std::string_view message) {
-  const std::string line = "collect: " + printable(message) + "\n";
+  const std::string line = speaker_ + ": " + printable(message) + "\n";
   if (size_ + line.size() <= kMaxLogBytes && file_.write_at(size_, line)) size_ += line.size();
   std::fputs(line.c_str(), stderr);
 }

@@ -47,15 +47,19 @@ std::vector<std::string> result_entries(const std::string& folder) {
   throw Error(fmt::format("another collect is recording into '{}': choose another folder with -o", folder));
 }
 
-void refuse_unless_free(const std::string& folder, const std::vector<std::string>& earlier) {
+void refuse_if_live(const std::string& folder, const std::vector<std::string>& earlier) {
   for (const std::string& name : earlier)
     if (layout::is_being_written(fmt::format("{}/{}", folder, name)) ||
         layout::is_being_written(fmt::format("{}/{}/{}", folder, name, layout::kManifest)))
       refuse_live(folder);
-  if (!earlier.empty()) return;
+}
+
+void refuse_other_files(const std::string& folder, bool for_rank) {
+  if (holds_result(folder)) return;
   for (const std::string& name : list_folder(folder)) {
     const bool old_result = layout::numbered(name, layout::kOldPrefix) && holds_result(folder + "/" + name);
-    if (!old_result && name != "lost+found")
+    // Other ranks are making their folders at this moment.
+    if (!old_result && name != "lost+found" && !(for_rank && layout::numbered(name, layout::kRankPrefix)))
       throw Error(
           fmt::format("'{}' holds other files, such as '{}', and no result: choose another folder with -o",
                       folder, name));
@@ -87,6 +91,11 @@ std::string move_aside(const fs::path& folder, const std::vector<std::string>& e
 
 }  // namespace
 
+std::string rank_folder(const std::string& path, uint32_t rank) {
+  refuse_other_files(path, true);
+  return fmt::format("{}/{}{}", path, layout::kRankPrefix, rank);
+}
+
 Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
   fs::create_directories(path);
   if (access(path.c_str(), R_OK | W_OK | X_OK) != 0)
@@ -96,7 +105,8 @@ Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
   if (flock(turn.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) refuse_live(path);
 
   const std::vector<std::string> earlier = result_entries(path);
-  refuse_unless_free(path, earlier);
+  refuse_if_live(path, earlier);
+  refuse_other_files(path, false);
   std::string moved;
   if (overwrite)
     for (const std::string& name : earlier) fs::remove_all(fs::path(path) / name);

@@ -13,4 +13,7 @@ namespace candor {
 /// other files and no result. Returns the new, empty manifest, which is locked for as long as it is open.
 Fd claim_result_folder(const std::string& path, bool overwrite, Log& log);
 
+/// The folder of one rank of the result in `path`. Throws if `path` holds other files and no result.
+std::string rank_folder(const std::string& path, uint32_t rank);
+
 }  // namespace candor

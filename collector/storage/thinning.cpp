@@ -16,6 +16,8 @@ constexpr size_t kFewestTicks = 4;
 double measure(const Events& events, uint32_t position) {
   const auto counters = events.counters_of(position);
   const Sample& sample = events.samples[position];
+  if (is_marker(sample.kind))
+    return sample.kind == SampleKind::value ? 1 : std::max(1.0, static_cast<double>(sample.value));
   return std::max(1.0, sample.kind == SampleKind::counter
                            ? std::accumulate(counters.begin(), counters.end(), 0.0)
                            : static_cast<double>(sample.weight));
@@ -38,7 +40,10 @@ class Group {
   void close() {
     if (size_ == 0) return;
     Sample sample = from_.samples[survivor_];
-    sample.weight = std::exchange(weight_, 0);
+    const Nanos weight = std::exchange(weight_, 0);
+    if (!is_marker(sample.kind)) sample.weight = weight;
+    if (sample.kind == SampleKind::region || sample.kind == SampleKind::mark)
+      sample.value = std::llround(size_);
     sample.preempted = std::exchange(preempted_, 0);
     const double scale = std::exchange(size_, 0) / measure(from_, survivor_);
     std::array<uint64_t, kMaxCounters> counters{};

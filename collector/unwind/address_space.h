@@ -26,6 +26,9 @@ class AddressSpace {
   void resynchronize(std::span<const MappingEvent> current, CodeFiles& files, Nanos process_start,
                      Nanos valid_from);
 
+  /// For a forked child, whose new JIT code has a map of its own.
+  void forget_anonymous_module() { anonymous_.reset(); }
+
   /// Where mappings are not reported: whether those that `find` has used since the last call are still
   /// in place. That takes a system call for each, and is much cheaper than reading them all again.
   bool confirm_used(uint32_t tid);

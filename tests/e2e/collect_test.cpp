@@ -134,7 +134,8 @@ TEST_CASE("a clean run is complete" * doctest::test_suite("alone")) {
 TEST_CASE("the target's surroundings are as without the collector") {
   need_perf_events();
   const std::string probe =
-      "sh -c 'cat; ulimit -n; ls /proc/$$/fd; grep -E \"^Sig(Blk|Ign)\" /proc/self/status; env | sort; exit "
+      "sh -c 'cat; ulimit -n; ls /proc/$$/fd; grep -E \"^Sig(Blk|Ign)\" /proc/self/status; env | grep -v "
+      "^CANDOR_MARKERS= | sort; exit "
       "7'";
   const std::string setting = "trap '' HUP; ulimit -S -n 200; exec 5</dev/null; echo input | ";
   const Outcome bare = run(setting + probe);

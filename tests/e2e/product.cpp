@@ -58,8 +58,9 @@ std::string workload(const std::string& name) {
 
 std::string build(const std::string& source, const std::string& flags, const std::string& compiler) {
   const std::string program = scratch(std::filesystem::path(source).stem());
-  sh(fmt::format("cd {} && {} -O2 -g -fomit-frame-pointer -pthread -I {} {} -o {} {}", folder_name(program),
-                 compiler, workload(""), workload(source), program, flags));
+  sh(fmt::format("cd {} && {} -O2 -g -fomit-frame-pointer -pthread -I {} -I {} {} -o {} {}",
+                 folder_name(program), compiler, workload(""),
+                 shell_word(CANDOR_SOURCE_DIR "/collector/markers"), workload(source), program, flags));
   return program;
 }
 
@@ -84,6 +85,20 @@ std::string build_deep() {
 Recorded record(const std::string& options, const std::string& command, const How& how) {
   const std::string dir = scratch("result");
   return {run(fmt::format("exec {}-o {} {} -- {}", collect_command(), dir, options, command), how), dir};
+}
+
+std::string generate(int ranks, int threads, int samples) {
+  const std::string dir = scratch("generated");
+  sh(fmt::format("{} {} {} {} {} 50 {}", shell_word(CANDOR_BIN_DIR "/generate"), dir, ranks, threads, samples,
+                 build("stacks/plain.c")));
+  return dir;
+}
+
+std::string node_script(const std::string& name) {
+  need_programs("node");
+  if (!path_exists(CANDOR_SOURCE_DIR "/tests/e2e/web/node_modules"))
+    skip("`npm ci` has not run in tests/e2e/web");
+  return "node " + shell_word(CANDOR_SOURCE_DIR "/tests/e2e/web/" + name) + " ";
 }
 
 double Row::number(const std::string& key) const {

@@ -32,6 +32,12 @@ struct Recorded : Outcome {
 };
 Recorded record(const std::string& options, const std::string& command, const How& how = {});
 
+/// A made-up result, from `generate`: each rank has `threads` threads and `samples` samples in a real
+/// program.
+std::string generate(int ranks, int threads, int samples);
+/// The start of a line that runs a script of tests/e2e/web. Skips the test where its packages are missing.
+std::string node_script(const std::string& name);
+
 /// The keys of a JSON object, with their values as text.
 struct Row {
   std::map<std::string, std::string> values;

@@ -20,6 +20,7 @@ TEST_CASE("each folder includes only the layers below it") {
       {"schemas/", "schemas/"},
       {"collector/", "schemas/ collector/"},
       {"collector/process/", "schemas/ collector/process/"},
+      {"collector/markers/", "schemas/ collector/markers/"},
       {"collector/storage/", "schemas/ collector/storage/"},
       {"collector/unwind/", "schemas/ collector/process/ collector/unwind/"},
       {"collector/sampling/", "schemas/ collector/process/ collector/unwind/ collector/sampling/"},

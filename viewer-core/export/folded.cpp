@@ -8,11 +8,6 @@
 
 namespace candor {
 
-std::string truncation_frame(const Completeness& completeness) {
-  return completeness.truncated() ? fmt::format("[TRUNCATED: {}]", completeness.causes(Severity::truncated))
-                                  : "";
-}
-
 void export_folded(const Selection& selection, const Completeness& completeness, std::FILE* out) {
   const CallTree tree = build_call_tree(selection, Direction::top_down);
   const double scale = selection.metric_is_time() ? 1e6 : 1;

@@ -7,8 +7,8 @@
 namespace candor {
 namespace {
 
-constexpr std::string_view kModuleKindNames[] = {"label",     "elf",      "kernel",
-                                                 "anonymous", "unmapped", "unreadable"};
+constexpr std::string_view kModuleKindNames[] = {"label",    "elf",        "kernel", "anonymous",
+                                                 "unmapped", "unreadable", "marker"};
 constexpr size_t kLocationsAtOnce = size_t{1} << 15;
 
 }  // namespace

@@ -15,6 +15,13 @@
 namespace candor {
 namespace {
 
+std::vector<std::string> all_recordings(const IndexSettings& settings) {
+  std::vector<std::string> folders;
+  for (const std::string& result : settings.results)
+    for (std::string& folder : find_recordings(result)) folders.push_back(std::move(folder));
+  return folders;
+}
+
 /// Changes whenever a file that the index depends on does. The change time cannot be set back.
 std::string fingerprint(const std::vector<std::string>& folders, const IndexSettings& settings) {
   uint64_t hash = kIndexVersion;
@@ -77,12 +84,11 @@ class Unfinished {
   Fd file_;
 };
 
-Database build_in(const Unfinished& file, const std::vector<std::string>& folders,
-                  const IndexSettings& settings, const std::string& stamp) {
+Database build_in(const Unfinished& file, const IndexSettings& settings, const std::string& stamp) {
   {
     Database database = Database::create(file.path());
     database.execute("BEGIN");
-    build_index(database, folders, settings);
+    build_index(database, settings);
     database.prepare("INSERT INTO meta VALUES ('fingerprint', ?)").run(stamp);
     database.execute("COMMIT");
   }
@@ -91,10 +97,23 @@ Database build_in(const Unfinished& file, const std::vector<std::string>& folder
 
 }  // namespace
 
+std::optional<Database> current_index(const std::string& folder, const IndexSettings& settings) {
+  const std::string path = folder + "/" + layout::kIndex;
+  if (settings.rebuild || !path_exists(path)) return std::nullopt;
+  return open_if_current(path, fingerprint({folder}, {{folder}, settings.search}));
+}
+
+size_t index_share(const IndexSettings& settings, size_t share, size_t sharers) {
+  const std::vector<std::string> folders = all_recordings(settings);
+  size_t done = 0;
+  for (size_t i = share; i < folders.size(); i += sharers, ++done)
+    if (open_index({{folders[i]}, settings.search, settings.rebuild}).path.empty())
+      throw Error(fmt::format("cannot keep an index in '{}'", folders[i]));
+  return done;
+}
+
 Index open_index(const IndexSettings& settings) {
-  std::vector<std::string> folders;
-  for (const std::string& result : settings.results)
-    for (std::string& folder : find_recordings(result)) folders.push_back(std::move(folder));
+  const std::vector<std::string> folders = all_recordings(settings);
   const std::string stamp = fingerprint(folders, settings);
 
   if (settings.results.size() == 1) {
@@ -103,12 +122,12 @@ Index open_index(const IndexSettings& settings) {
       if (auto current = open_if_current(path, stamp)) return {std::move(*current), path, true};
     try {
       const Unfinished file(settings.results[0]);
-      Database database = build_in(file, folders, settings, stamp);
+      Database database = build_in(file, settings, stamp);
       return {std::move(database), rename(file.path().c_str(), path.c_str()) == 0 ? path : ""};
     } catch (const CannotWriteIndex&) {  // NOLINT(bugprone-empty-catch): a temporary index will do.
     }
   }
-  return {build_in(Unfinished(std::filesystem::temp_directory_path()), folders, settings, stamp)};
+  return {build_in(Unfinished(std::filesystem::temp_directory_path()), settings, stamp)};
 }
 
 }  // namespace candor

@@ -2,13 +2,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <future>
 #include <numeric>
 
 #include "schemas/layout.h"
 #include "viewer-core/index/catalog.h"
 #include "viewer-core/index/index.h"
-#include "viewer-core/index/recording.h"
+#include "viewer-core/index/jobs.h"
 #include "viewer-core/index/schema.h"
 #include "viewer-core/index/wall.h"
 #include "viewer-core/index/warnings.h"
@@ -16,7 +18,7 @@
 namespace candor {
 namespace {
 
-constexpr size_t kSampleColumns = 10;
+constexpr size_t kSampleColumns = 11;
 constexpr size_t kMaxTotalsInMemory = size_t{1} << 20;
 
 /// Sums by stack, so that a query without a filter reads no samples.
@@ -102,7 +104,9 @@ class Indexer {
         samples_(database, "samples", kSampleColumns + events_.size()),
         totals_(database, events_.size()) {}
 
-  void run(std::vector<Recording>& recordings) {
+  void run(Assembly& assembly) {
+    std::vector<Recording>& recordings = assembly.recordings;
+    findings_.losses = assembly.losses;
     for (const std::string& result : settings_.results) add_packed(result);
     Nanos origin = INT64_MAX;
     for (const Recording& recording : recordings) {
@@ -115,6 +119,11 @@ class Indexer {
       part.offset = std::max<Nanos>(run.start_realtime, origin) - origin;
       if (recordings.size() > 1)
         part.name = run.ranks > 0 ? fmt::format("rank {}", run.rank) : recording.folder();
+      if (recordings.size() > 1) {
+        add_packed(recording.folder());
+        if (const auto shared = current_index(recording.folder(), settings_))
+          symbolizer_.add_packed(frames_of(*shared));
+      }
       add_recording(recording, findings_.parts.size(), part);
     }
     finish();
@@ -133,14 +142,22 @@ class Indexer {
     catalog_.begin_recording(id, rank);
     Audit audit;
     WallClock wall;
+    // The next chunk is read and verified while this one goes into the database.
+    const Manifest before_reading = recording.manifest();
+    const auto add_chunk = [&](Trace trace) {
+      catalog_.adopt(trace);
+      const Events events = in_order_of_time(trace.events);
+      audit.add(events);
+      add_samples(events, wall, before_reading, part.offset);
+    };
+    std::future<void> previous;
     recording.read_chunks([&](Chunk& chunk) {
+      if (previous.valid()) previous.get();
       if (settings_.progress)
         settings_.progress(static_cast<double>(chunks_done_++) / static_cast<double>(all_chunks_));
-      catalog_.adopt(chunk.trace);
-      const Events events = in_order_of_time(chunk.trace.events);
-      audit.add(events);
-      add_samples(events, wall, recording.manifest(), part.offset);
+      previous = std::async(std::launch::async, add_chunk, std::move(chunk.trace));
     });
+    if (previous.valid()) previous.get();
     part.manifest = recording.manifest();
     part.sampled = audit.sampled();
     findings_.brief_spinning += wall.brief_spinning();
@@ -186,17 +203,30 @@ class Indexer {
 
     for (size_t i = 0; i < shares.size(); ++i) {
       const Sample& sample = events.samples[i];
+      if (is_marker(sample.kind)) {
+        add_marker(sample, offset);
+        continue;
+      }
       for (size_t j = 0; j < columns.size(); ++j)
         counters[columns[j]] = std::llround(static_cast<double>(events.counters_of(i)[j]) * scales[j]);
-      samples_.add(
-          {sample.time + offset, sample.thread, sample.cpu, sample.stack, static_cast<int64_t>(sample.end),
-           std::min<int>(shares[i].working, cores), sample.kind == SampleKind::cpu ? sample.weight : 0,
-           shares[i].wall, sample.kind == SampleKind::wait ? sample.weight : 0, sample.preempted},
-          counters);
+      samples_.add({sample.time + offset, sample.thread, sample.cpu, sample.stack,
+                    static_cast<int64_t>(sample.end), std::min<int>(shares[i].working, cores),
+                    sample.kind == SampleKind::cpu ? sample.weight : 0, shares[i].wall,
+                    sample.kind == SampleKind::wait ? sample.weight : 0, sample.preempted, sample.region},
+                   counters);
       totals_.add(sample, shares[i], cores, counters);
       if (shares[i].working > 1) parallel_wall_ += shares[i].wall;
       if (sample.kind != SampleKind::wait) count(sample);
     }
+  }
+
+  void add_marker(const Sample& marker, Nanos offset) {
+    const bool is_value = marker.kind == SampleKind::value;
+    insert_marker_.run(
+        marker.time + offset - marker.weight, marker.time + offset, marker.thread,
+        kMarkerKindNames[static_cast<size_t>(marker.kind) - static_cast<size_t>(SampleKind::region)],
+        marker.stack, is_value ? 1 : marker.value,
+        is_value ? std::optional(std::bit_cast<double>(marker.value)) : std::nullopt);
   }
 
   void count(const Sample& sample) {
@@ -243,6 +273,7 @@ class Indexer {
   Catalog catalog_;
   BulkInsert samples_;
   StackTotals totals_;
+  Statement insert_marker_ = database_.prepare("INSERT INTO marker_events VALUES (?,?,?,?,?,?,?)");
   Findings findings_;
   uint64_t stack_kinds_[std::size(kStackKindNames)] = {};
   Nanos parallel_wall_ = 0;
@@ -252,23 +283,14 @@ class Indexer {
 
 }  // namespace
 
-void build_index(Database& database, const std::vector<std::string>& folders, const IndexSettings& settings) {
-  std::vector<Recording> recordings;
+void build_index(Database& database, const IndexSettings& settings) {
+  Assembly assembly = assemble(settings.results);
   std::vector<std::string> events;
-  for (const std::string& folder : folders) {
-    Recording recording(folder);
-    const auto same =
-        std::ranges::find(recordings, recording.run().id, [](const Recording& r) { return r.run().id; });
-    if (same != recordings.end()) {
-      same->add_loss({Cause::duplicate_ignored, 1, 0, 0, 0, folder});
-      continue;
-    }
+  for (const Recording& recording : assembly.recordings)
     for (const std::string& event : recording.run().events)
       if (std::ranges::count(events, event) == 0) events.push_back(event);
-    recordings.push_back(std::move(recording));
-  }
   create_schema(database, events.size());
-  Indexer(database, settings, std::move(events)).run(recordings);
+  Indexer(database, settings, std::move(events)).run(assembly);
 }
 
 }  // namespace candor

@@ -7,7 +7,7 @@
 
 namespace candor {
 
-uint64_t pack(const Database& database, const std::string& result) {
+PackedFrames frames_of(const Database& database) {
   PackedFrames modules;
   Statement rows = database.prepare(R"(
     SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named
@@ -19,7 +19,11 @@ uint64_t pack(const Database& database, const std::string& result) {
     modules[rows.integer(0)][rows.integer(1)].push_back({rows.text(2), rows.text(3), rows.text(4),
                                                          static_cast<uint32_t>(rows.integer(5)),
                                                          rows.integer(6) != 0, rows.integer(7) != 0});
-  const std::string bytes = encode_packed(modules);
+  return modules;
+}
+
+uint64_t pack(const Database& database, const std::string& result) {
+  const std::string bytes = encode_packed(frames_of(database));
   if (bytes.size() > kMaxPackedFileBytes)
     throw Error(fmt::format("the packed frames would take {}, and the limit is {}", format_size(bytes.size()),
                             format_size(kMaxPackedFileBytes)));

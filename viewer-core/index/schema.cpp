@@ -31,7 +31,8 @@ CREATE TABLE stack_ends (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, cure TEXT
 
 CREATE TABLE samples (
   time_ns INT, thread INT, cpu INT, stack INT, stack_end INT, busy_cores INT,
-  cpu_ns INT, wall_ns INT, wait_ns INT, preempted_ns INT {0});
+  cpu_ns INT, wall_ns INT, wait_ns INT, preempted_ns INT, region INT {0});
+CREATE TABLE marker_events (start_ns INT, end_ns INT, thread INT, kind TEXT, name INT, count INT, value REAL);
 CREATE TABLE stack_totals (
   stack INT, stack_end INT, samples INT, cpu_ns INT, wall_ns INT, wait_ns INT,
   busy_core_ns INT, underused_ns INT, cpu_squares REAL {0});
@@ -67,6 +68,10 @@ CREATE VIEW sample_details AS
          cpu_ns / 1e9 AS cpu, wall_ns / 1e9 AS wall, wait_ns / 1e9 AS wait
   FROM samples JOIN leaves USING (stack) JOIN threads ON threads.id = samples.thread
   JOIN processes ON processes.id = threads.process JOIN stack_ends ON stack_ends.id = stack_end;
+CREATE VIEW markers AS
+  SELECT kind, function AS name, start_ns / 1e9 AS start, end_ns / 1e9 AS end, count, value, processes.rank AS rank, pid, tid
+  FROM marker_events JOIN leaves ON leaves.stack = marker_events.name JOIN threads ON threads.id = thread
+  JOIN processes ON processes.id = threads.process;
 CREATE VIEW completeness AS
   SELECT coalesce((SELECT max(severity) FROM warnings WHERE severity != 'note'), 'complete') AS verdict,
          (SELECT coalesce(sum(samples), 0) FROM stack_totals) AS samples;

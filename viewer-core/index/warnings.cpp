@@ -9,6 +9,7 @@ namespace candor {
 namespace {
 
 constexpr size_t kMostNamed = 3;
+constexpr size_t kMostDetails = 1000;
 constexpr double kLimitMargin =
     1.5;  // For the room that thinning keeps free, and for chunks that are part full
 
@@ -42,7 +43,9 @@ struct Sum {
     start = std::min(start, loss.start + offset);
     end = std::max(end, loss.end + offset);
     size_unknown |= loss.cpu == 0 && !loss.thinned;
-    if (!loss.detail.empty() && std::ranges::count(details, loss.detail) == 0) details.push_back(loss.detail);
+    if (!loss.detail.empty() && details.size() < kMostDetails &&
+        std::ranges::count(details, loss.detail) == 0)
+      details.push_back(loss.detail);
     if (!part.empty() && (parts.empty() || parts.back() != part)) parts.push_back(part);
   }
 

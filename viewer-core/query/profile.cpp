@@ -44,8 +44,9 @@ void load_code(Profile& profile) {
   const Database& index = profile.database;
   for (Statement row = index.prepare("SELECT name, path, build_id, kind, system FROM modules ORDER BY id");
        row.step();)
-    profile.modules.push_back(
-        {row.text(0), row.text(1), row.text(2), row.text(3) == "label", row.integer(4) != 0});
+    profile.modules.push_back({row.text(0), row.text(1), row.text(2),
+                               row.text(3) == "label" || row.text(3) == "marker", row.integer(4) != 0,
+                               row.text(3) == "marker"});
   for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)
     profile.files.push_back(row.text(0));
   for (Statement row = index.prepare("SELECT name, module, named, role FROM functions ORDER BY id");

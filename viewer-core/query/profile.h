@@ -46,6 +46,7 @@ struct ModuleInfo {
   std::string build_id;
   bool is_label = false;  // Such as `[idle]`
   bool is_system = false;
+  bool is_marker = false;  // The name of a region, mark or counter
 };
 
 struct FunctionInfo {
@@ -81,6 +82,11 @@ struct Profile {
     return modules[functions[frame.function].module];
   }
   const FrameInfo& leaf(uint32_t stack) const { return frames_at(stacks[stack].location).front(); }
+  const std::string& name_of(uint32_t stack) const { return functions[leaf(stack).function].name; }
+  /// Time without samples has a recording, but no thread.
+  std::optional<int64_t> rank_of(uint32_t thread, uint32_t recording) const {
+    return thread != 0 ? processes[threads[thread].process].rank : recordings[recording].rank;
+  }
   int64_t meta(const std::string& key) const;
 
   const Database& database;

@@ -1,69 +1,18 @@
 #include "viewer-core/query/selection.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "schemas/text.h"
 #include "schemas/units.h"
+#include "viewer-core/index/schema.h"
+#include "viewer-core/query/matching.h"
+#include "viewer-core/query/shared_wall.h"
 
 namespace candor {
 namespace {
-
-constexpr size_t kMostListed = 24;
-
-[[noreturn]] void refuse(std::string_view option, std::string_view wanted,
-                         const std::set<std::string>& existing) {
-  std::vector<std::string> listed(existing.begin(), existing.end());
-  listed.resize(std::min(listed.size(), kMostListed));
-  if (existing.size() > listed.size())
-    listed.push_back(fmt::format("and {} more", existing.size() - listed.size()));
-  if (listed.empty()) listed.emplace_back("none");
-  throw Error(
-      fmt::format("{} '{}' matches nothing; this result has: {}", option, wanted, fmt::join(listed, ", ")));
-}
-
-bool name_matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
-
-/// `3` or `0-3`.
-bool range_holds(std::string_view range, int64_t number) {
-  const size_t dash = range.find('-');
-  const auto first = to_number<int64_t>(trim(range.substr(0, dash)));
-  const auto last = to_number<int64_t>(trim(range.substr(dash + 1)));
-  return first && last && *first <= number && number <= *last;
-}
-
-/// Marks the rows of `table` that the filters choose, or returns nothing if there are no filters.
-template <class Row, class Matches, class Label>
-std::vector<bool> choose(std::string_view option, const std::vector<std::string>& filters,
-                         const std::vector<Row>& table, Matches matches, Label label) {
-  std::vector<bool> chosen(filters.empty() ? 0 : table.size());
-  const auto mark = [&](std::string_view wanted) {
-    const std::string pattern(wanted);
-    bool any = false;
-    for (size_t id = 1; id < table.size(); ++id)
-      if (matches(pattern, table[id])) chosen[id] = any = true;
-    return any;
-  };
-  for (const std::string& filter : filters) {
-    if (mark(filter)) continue;
-    std::vector<std::string_view> parts = split(filter, ',');
-    if (parts.empty()) parts.emplace_back();
-    for (const std::string_view part : parts) {
-      if (mark(trim(part))) continue;
-      std::set<std::string> existing;
-      for (size_t id = 1; id < table.size(); ++id) existing.insert(label(table[id]));
-      existing.erase("");
-      refuse(option, part, existing);
-    }
-  }
-  return chosen;
-}
 
 std::string counter_columns(const Profile& profile) {
   std::string columns;
@@ -85,6 +34,8 @@ Nanos part_of(Nanos amount, double share) { return std::llround(static_cast<doub
 
 Amounts& Amounts::operator+=(const Amounts& other) {
   samples += other.samples;
+  regions += other.regions;
+  in_regions += other.in_regions;
   for (const auto field : {&Amounts::cpu, &Amounts::wall, &Amounts::wait, &Amounts::preempted, &Amounts::busy,
                            &Amounts::underused})
     this->*field += other.*field;
@@ -99,7 +50,7 @@ Selection::Selection(const Profile& profile, Query query)
       from_(query_.from.value_or(0)),
       to_(std::min(query_.to.value_or(profile.end), profile.end)),
       picks_samples_(!query_.threads.empty() || !query_.processes.empty() || !query_.modules.empty() ||
-                     !query_.stack_kinds.empty()),
+                     !query_.stack_kinds.empty() || !query_.regions.empty()),
       partial_root_(&profile.leaf(checked_id(profile.meta("partial_stack"), profile.stacks.size()))) {
   if (has_time_range() && from_ >= to_)
     throw Error(fmt::format("--from {} and --to {} leave no time; the run lasts from 0 to {}",
@@ -113,6 +64,12 @@ Selection::Selection(const Profile& profile, Query query)
         return name_matches(pattern, module.name) || name_matches(pattern, module.path);
       },
       [](const ModuleInfo& module) { return module.is_label ? "" : module.name; });
+  regions_ = choose(
+      "--region", query_.regions, profile.modules,
+      [](const std::string& pattern, const ModuleInfo& module) {
+        return module.is_marker && name_matches(pattern, module.name);
+      },
+      [](const ModuleInfo& module) { return module.is_marker ? module.name : ""; });
 }
 
 void Selection::choose_metric() {
@@ -195,6 +152,12 @@ bool Selection::admits(uint32_t stack, StackEnd end) const {
          (modules_.empty() || modules_[profile_.functions[leaf_of(stack).function].module]);
 }
 
+bool Selection::in_chosen_region(uint32_t region) const {
+  for (; region != 0 && !regions_.empty(); region = profile_.stacks[region].parent)
+    if (regions_[profile_.functions[profile_.leaf(region).function].module]) return true;
+  return regions_.empty();
+}
+
 /// The share of [start, end] that lies in the chosen range.
 double Selection::overlap(Nanos start, Nanos end) const {
   if (!has_time_range()) return 1;
@@ -213,10 +176,11 @@ Nanos Selection::elapsed() const {
 }
 
 void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
-  Statement row = profile_.database.prepare(fmt::format(
-      "SELECT thread, stack, stack_end, time_ns, cpu, busy_cores, cpu_ns, wall_ns, wait_ns, preempted_ns {} "
-      "FROM samples WHERE time_ns >= {} AND time_ns - wait_ns < {}",
-      counter_columns(profile_), from_, to_ < profile_.end ? to_ : INT64_MAX));
+  Statement row = profile_.database.prepare(
+      fmt::format("SELECT thread, stack, stack_end, time_ns, cpu, busy_cores, cpu_ns, wall_ns, wait_ns, "
+                  "preempted_ns, region {} "
+                  "FROM samples WHERE time_ns >= {} AND time_ns - wait_ns < {}",
+                  counter_columns(profile_), from_, to_ < profile_.end ? to_ : INT64_MAX));
   Entry entry;
   Amounts& amounts = entry.amounts;
   while (row.step()) {
@@ -224,7 +188,8 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
     if (!threads_.empty() && !threads_[entry.thread]) continue;
     entry.stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
     entry.end = stack_end(row.integer(2));
-    if (!admits(entry.stack, entry.end)) continue;
+    entry.region = checked_id(row.integer(10), profile_.stacks.size());
+    if (!admits(entry.stack, entry.end) || !in_chosen_region(entry.region)) continue;
     const Nanos time = row.integer(3);
     const int64_t busy_cores = row.integer(5);
     entry.cpu = row.integer(4);
@@ -239,8 +204,28 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
     amounts.underused =
         static_cast<double>(busy_cores) < profile_.recordings[entry.recording].cores ? amounts.wall : 0;
     amounts.cpu_squares = static_cast<double>(amounts.cpu) * static_cast<double>(amounts.cpu);
-    read_counters(row, 10, profile_, amounts);
+    read_counters(row, 11, profile_, amounts);
     visit(amounts.wait > 0 ? std::min(time, to_) : time, entry);
+  }
+}
+
+void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
+  // Of regions that start in one microsecond, the outer one ends later, or was named first.
+  Statement row = profile_.database.prepare(
+      fmt::format("SELECT kind, start_ns, end_ns, thread, name, count, value FROM marker_events WHERE end_ns "
+                  ">= {} AND start_ns <= {} {}",
+                  from_, to_, in_order ? "ORDER BY thread, start_ns, end_ns DESC, name" : ""));
+  while (row.step()) {
+    const size_t kind = checked_id(std::ranges::find(kMarkerKindNames, row.text(0)) - kMarkerKindNames,
+                                   std::size(kMarkerKindNames));
+    const Marker marker{static_cast<SampleKind>(kind + static_cast<size_t>(SampleKind::region)),
+                        row.integer(1),
+                        row.integer(2),
+                        checked_id(row.integer(3), profile_.threads.size()),
+                        checked_id(row.integer(4) - 1, profile_.stacks.size() - 1) + 1,
+                        row.integer(5),
+                        row.real(6)};
+    if ((threads_.empty() || threads_[marker.thread]) && in_chosen_region(marker.name)) visit(marker);
   }
 }
 
@@ -263,24 +248,37 @@ std::vector<Entry> Selection::stored_totals() const {
 
 std::vector<Entry> Selection::totals(Split split) const {
   struct Key {
-    uint64_t stack_and_end = 0;
-    uint64_t thread_and_cpu = 0;
-    uint64_t key() const { return hash_mix(stack_and_end, thread_and_cpu); }
+    uint32_t stack = 0, end_and_cpu = 0, thread = 0, region = 0;
+    uint64_t key() const {
+      return hash_mix(uint64_t{stack} << 32 | end_and_cpu, uint64_t{thread} << 32 | region);
+    }
     bool operator==(const Key&) const = default;
   };
+  std::optional<SharedWall> shared;
+  if (query_.metric == "wall" && !query_.wall_by_rank &&
+      std::count(recordings_.begin() + 1, recordings_.end(), true) > 1)
+    shared.emplace(profile_, recordings_);
   std::vector<Entry> entries;
-  if (!split.by_thread && !split.by_cpu && !has_time_range() && threads_.empty()) {
+  if (!split.by_thread && !split.by_cpu && !split.by_region && !has_time_range() && threads_.empty() &&
+      regions_.empty() && !shared) {
     entries = stored_totals();
   } else {
     Interner<Key> keys;
-    for_each_sample([&](Nanos, const Entry& sample) {
-      const uint32_t thread = split.by_thread ? sample.thread : 0;
-      const uint32_t cpu = split.by_cpu ? sample.cpu : 0;
+    for_each_sample([&](Nanos time, const Entry& sample) {
+      const Entry group{sample.stack,
+                        sample.end,
+                        split.by_thread ? sample.thread : 0,
+                        split.by_cpu ? sample.cpu : 0,
+                        split.by_thread ? sample.recording : 0,
+                        true,
+                        {},
+                        split.by_region ? sample.region : 0};
       const uint32_t id = keys.intern(
-          {uint64_t{sample.stack} << 8 | static_cast<uint8_t>(sample.end), uint64_t{thread} << 32 | cpu});
-      if (id > entries.size())
-        entries.push_back({sample.stack, sample.end, thread, cpu, split.by_thread ? sample.recording : 0});
-      entries[id - 1].amounts += sample.amounts;
+          {group.stack, group.cpu << 8 | static_cast<uint8_t>(group.end), group.thread, group.region});
+      if (id > entries.size()) entries.push_back(group);
+      Amounts& sum = entries[id - 1].amounts;
+      sum += sample.amounts;
+      if (shared) sum.wall += part_of(sample.amounts.wall, shared->factor(sample.recording, time) - 1);
     });
   }
   if (!picks_samples_) add_unsampled(entries);
@@ -315,36 +313,6 @@ void Selection::add_unsampled(std::vector<Entry>& entries) const {
   }
   const uint32_t idle = checked_id(profile_.meta("idle_stack"), profile_.stacks.size());
   entries.push_back({.stack = idle, .sampled = false, .amounts = {.wall = unclaimed}});
-}
-
-std::vector<bool> find_functions(const Profile& profile, const std::string& name) {
-  const std::function<bool(const std::string&)> meanings[] = {
-      [&](const std::string& full) { return full == name; },
-      [&](const std::string& full) {
-        for (size_t at = full.find(name); at != std::string::npos && !name.empty();
-             at = full.find(name, at + 1)) {
-          const size_t end = at + name.size();
-          const bool outside = std::count(&full[0], &full[at], '<') == std::count(&full[0], &full[at], '>');
-          if (outside && (at == 0 || full[at - 1] == ':' || full[at - 1] == ' ') &&
-              (end == full.size() || full[end] == '(' || full[end] == '<' || full[end] == '.'))
-            return true;
-        }
-        return false;
-      },
-      [&](const std::string& full) { return name_matches(name, full); }};
-  std::vector<bool> found(profile.functions.size());
-  for (const auto& means : meanings) {
-    for (size_t id = 1; id < found.size(); ++id) found[id] = means(profile.functions[id].name);
-    if (std::count(found.begin(), found.end(), true) > 0) return found;
-  }
-  std::set<std::string> similar;
-  std::set<std::string> all;
-  for (const FunctionInfo& function : profile.functions) {
-    if (function.name.empty() || profile.modules[function.module].is_label) continue;
-    if (function.name.find(name) != std::string::npos) similar.insert(function.name);
-    if (!profile.modules[function.module].is_system) all.insert(function.name);
-  }
-  refuse("--function", name, similar.empty() ? all : similar);
 }
 
 }  // namespace candor

@@ -19,10 +19,12 @@ struct Query {
   std::vector<std::string> threads;
   std::vector<std::string> processes;
   std::vector<std::string> modules;  // Of the innermost frame
+  std::vector<std::string> regions;  // At any depth
   std::vector<std::string> ranks;    // Numbers and ranges
   std::vector<StackKind> stack_kinds;
   bool fold_system = false;
   bool inline_frames = true;
+  bool wall_by_rank = false;  // Average the ranks' own wall times, and do not split each moment among them.
 };
 
 /// Sums over samples. Times are nanoseconds.
@@ -36,6 +38,8 @@ struct Amounts {
   Nanos underused = 0;  // Wall time during which a core stood idle
   double cpu_squares = 0;
   std::array<int64_t, kMaxCounters> counters{};
+  int64_t regions = 0;  // That ended
+  Nanos in_regions = 0;
 
   Amounts& operator+=(const Amounts& other);
 };
@@ -49,6 +53,17 @@ struct Entry {
   uint32_t recording = 0;
   bool sampled = true;
   Amounts amounts;
+  uint32_t region = 0;  // A stack of region names
+};
+
+struct Marker {
+  SampleKind kind = SampleKind::mark;
+  Nanos start = 0;
+  Nanos end = 0;
+  uint32_t thread = 0;
+  uint32_t name = 0;  // A stack
+  int64_t count = 0;  // More than one after thinning
+  double value = 0;
 };
 
 class Selection {
@@ -59,12 +74,16 @@ class Selection {
   struct Split {
     bool by_thread = false;
     bool by_cpu = false;
+    bool by_region = false;
   };
   /// Sums by stack, with the `[unsampled]` and `[idle]` entries unless samples are picked by what they are.
   std::vector<Entry> totals(Split split) const;
   std::vector<Entry> totals() const { return totals(Split()); }
   /// In roughly the order of time, for each recording.
   void for_each_sample(const std::function<void(Nanos time, const Entry&)>& visit) const;
+
+  /// Those that overlap the chosen time. `in_order` gives them by thread and start, and outer regions first.
+  void for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const;
 
   /// The metric: seconds, or a count of events.
   double value(const Amounts& amounts) const;
@@ -87,6 +106,7 @@ class Selection {
   void choose_metric();
   void choose_threads();
   bool admits(uint32_t stack, StackEnd end) const;
+  bool in_chosen_region(uint32_t region) const;
   std::vector<Entry> stored_totals() const;
   void add_unsampled(std::vector<Entry>& entries) const;
   double overlap(Nanos start, Nanos end) const;
@@ -100,12 +120,9 @@ class Selection {
   std::vector<bool> recordings_;
   std::vector<bool> threads_;  // Empty where all are chosen, like `modules_`
   std::vector<bool> modules_;
+  std::vector<bool> regions_;  // By the module that holds the name
   bool picks_samples_;
   const FrameInfo* partial_root_;
 };
-
-/// The ids of the functions that `name` means: by its whole name, by its name without parameters, or as a
-/// pattern. Throws if there is none, and lists similar names.
-std::vector<bool> find_functions(const Profile& profile, const std::string& name);
 
 }  // namespace candor

@@ -12,9 +12,9 @@ namespace candor {
 namespace {
 
 struct Key {
-  std::array<uint32_t, 3> ids{};
+  std::array<uint32_t, 4> ids{};
 
-  uint64_t key() const { return hash_mix(uint64_t{ids[0]} << 32 | ids[1], ids[2]); }
+  uint64_t key() const { return hash_mix(uint64_t{ids[0]} << 32 | ids[1], uint64_t{ids[2]} << 32 | ids[3]); }
   bool operator==(const Key&) const = default;
 };
 
@@ -46,17 +46,17 @@ class Grouper {
   }
 
   /// What the other dimensions make of an entry.
-  uint32_t context_key(const Entry& entry) {
+  uint32_t context_key(const Entry& entry, uint32_t region) {
     const uint32_t process = profile_.threads[entry.thread].process;
-    const auto rank =
-        entry.sampled ? profile_.processes[process].rank : profile_.recordings[entry.recording].rank;
+    const auto rank = profile_.rank_of(entry.thread, entry.recording);
     const uint32_t rank_key = wants(Dimension::rank) && rank ? *rank + 1 : 0;
     // Time without samples has no thread, and keeps its own rows, unless it belongs to a rank.
     const bool own_row =
         !entry.sampled && (rank_key == 0 || wanted_ != 1U << static_cast<unsigned>(Dimension::rank));
     if (own_row) return contexts_.intern({{entry.stack, UINT32_MAX, rank_key}});
     const uint32_t task = wants(Dimension::thread) ? entry.thread : wants(Dimension::process) ? process : 0;
-    return contexts_.intern({{task, wants(Dimension::cpu) ? entry.cpu : 0, rank_key}});
+    return contexts_.intern({{task, wants(Dimension::cpu) ? entry.cpu : 0, rank_key,
+                              region != 0 ? profile_.leaf(region).function : 0}});
   }
 
  private:
@@ -70,10 +70,27 @@ class Grouper {
 
 }  // namespace
 
+bool counts_regions(const std::vector<Dimension>& dimensions) {
+  return std::ranges::count(dimensions, Dimension::region) > 0 &&
+         std::ranges::min(dimensions) > Dimension::line &&
+         std::ranges::count(dimensions, Dimension::cpu) == 0;
+}
+
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions) {
   const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
   const bool by_thread = has(Dimension::thread) || has(Dimension::process) || has(Dimension::rank);
-  return group_by(selection, dimensions, selection.totals({by_thread, has(Dimension::cpu)}));
+  std::vector<Entry> entries = selection.totals({by_thread, has(Dimension::cpu), has(Dimension::region)});
+  if (counts_regions(dimensions)) {
+    std::map<std::pair<uint32_t, uint32_t>, Amounts> ended;
+    selection.for_each_marker(false, [&](const Marker& marker) {
+      if (marker.kind != SampleKind::region) return;
+      const Nanos inside = std::min(marker.end, selection.to()) - std::max(marker.start, selection.from());
+      ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = inside * marker.count};
+    });
+    for (const auto& [key, amounts] : ended)
+      entries.push_back({.stack = key.first, .thread = key.second, .amounts = amounts, .region = key.first});
+  }
+  return group_by(selection, dimensions, entries);
 }
 
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions,
@@ -84,7 +101,7 @@ Groups group_by(const Selection& selection, const std::vector<Dimension>& dimens
   std::vector<const Entry*> last_counted;  // By group, so that recursion counts once
   std::vector<const FrameInfo*> frames;
   for (const Entry& entry : entries) {
-    if (selection.value(entry.amounts) == 0 &&
+    if (selection.value(entry.amounts) == 0 && entry.amounts.regions == 0 &&
         std::ranges::all_of(entry.amounts.counters, std::logical_not()))
       continue;
     groups.all += entry.amounts;
@@ -93,17 +110,22 @@ Groups group_by(const Selection& selection, const std::vector<Dimension>& dimens
       selection.stack_of(entry, frames);
     else
       frames.assign(1, &selection.leaf_of(entry.stack));
-    const uint32_t context = grouper.context_key(entry);
-    for (size_t depth = 0; depth < frames.size(); ++depth) {
-      const size_t row = keys.intern({{context, grouper.code_key(*frames[depth])}}) - 1;
-      if (row == groups.rows.size()) {
-        groups.rows.push_back({entry, frames[depth]});
-        last_counted.push_back(nullptr);
+    uint32_t region = entry.region;
+    do {
+      const uint32_t context = grouper.context_key(entry, region);
+      for (size_t depth = 0; depth < frames.size(); ++depth) {
+        const size_t row = keys.intern({{context, grouper.code_key(*frames[depth])}}) - 1;
+        if (row == groups.rows.size()) {
+          groups.rows.push_back({entry, frames[depth]});
+          groups.rows.back().example.region = region;
+          last_counted.push_back(nullptr);
+        }
+        Group& group = groups.rows[row];
+        if (depth == 0 && region == entry.region) group.self += entry.amounts;
+        if (std::exchange(last_counted[row], &entry) != &entry) group.total += entry.amounts;
       }
-      Group& group = groups.rows[row];
-      if (depth == 0) group.self += entry.amounts;
-      if (std::exchange(last_counted[row], &entry) != &entry) group.total += entry.amounts;
-    }
+      region = selection.profile().stacks[region].parent;
+    } while (region != 0);
   }
   std::ranges::stable_sort(groups.rows, std::greater(), [&](const Group& group) {
     return std::pair(selection.value(group.self), selection.value(group.total));
@@ -131,6 +153,7 @@ std::string label_of(const Profile& profile, const Group& group, Dimension dimen
     case Dimension::process: return process.name;
     case Dimension::cpu: return std::to_string(entry.cpu);
     case Dimension::rank: return process.rank ? std::to_string(*process.rank) : "[no rank]";
+    case Dimension::region: return entry.region != 0 ? profile.name_of(entry.region) : "[no region]";
   }
   return {};
 }

@@ -8,10 +8,10 @@
 
 namespace candor {
 
-enum class Dimension : uint8_t { function, module, line, thread, process, cpu, rank };
+enum class Dimension : uint8_t { function, module, line, thread, process, cpu, rank, region };
 
 inline constexpr std::string_view kDimensionNames[] = {"function", "module", "line", "thread",
-                                                       "process",  "cpu",    "rank"};
+                                                       "process",  "cpu",    "rank", "region"};
 
 struct Group {
   Entry example;           // One of its entries, which names it
@@ -25,6 +25,9 @@ struct Groups {
   Amounts sampled;
   Amounts all;
 };
+
+/// Whether groups of these dimensions have a count of regions.
+bool counts_regions(const std::vector<Dimension>& dimensions);
 
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions);
 /// The same for entries that the caller has split as `dimensions` need.

@@ -65,6 +65,8 @@ std::string csv_cell(const Cell& cell) {
 
 }  // namespace
 
+std::string json_string(const std::string& bytes) { return dump(bytes); }
+
 void print_json(const Report& report, std::FILE* out) {
   fmt::print(out, "{{\"completeness\": {}", dump(to_json(report.completeness)));
   for (const Fact& fact : report.facts)

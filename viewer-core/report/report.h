@@ -70,6 +70,8 @@ struct TextStyle {
 
 void print_text(const Report& report, const TextStyle& style, std::FILE* out);
 void print_completeness(const Completeness& completeness, const TextStyle& style, std::FILE* out);
+/// With its quotes.
+std::string json_string(const std::string& bytes);
 void print_json(const Report& report, std::FILE* out);
 void print_csv(const Report& report, std::FILE* out);
 

@@ -69,6 +69,7 @@ Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
 Selection for_parallelism(const Selection& selection) {
   Query query = selection.query();
   query.metric = "wall";
+  query.wall_by_rank = true;
   query.fold_system = query.modules.empty();
   return {selection.profile(), query};
 }

@@ -70,6 +70,9 @@ std::string next_step(const Selection& selection, const std::vector<Entry>& entr
   }
   if (std::ranges::count(completeness.warnings(), Cause::partial_stacks, &Warning::cause) > 0)
     return "Next: analyze stacks " + result;
+  if (std::ranges::any_of(selection.profile().processes,
+                          [](const ProcessInfo& process) { return process.rank > 0; }))
+    return "Next: analyze imbalance " + result;
   return "Next: analyze tree " + result;
 }
 

@@ -97,7 +97,8 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
   const Profile& profile = selection.profile();
   const double whole = selection.value(groups.all);
   const double sampled = selection.value(groups.sampled);
-  const bool has_callers = std::ranges::min(dimensions) <= Dimension::line;
+  const bool has_callers =
+      std::ranges::min(dimensions) <= Dimension::line || std::ranges::max(dimensions) == Dimension::region;
   Table table;
   RowBuilder row(table);
   const auto add_row = [&](const Group& group) {
@@ -124,6 +125,10 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     row.add({"share_low", ""}, estimated ? low : Cell());
     row.add({"share_high", ""}, estimated ? high : Cell());
     row.add({"samples", ""}, group.self.samples);
+    if (counts_regions(dimensions)) {
+      row.add({"count", "Count", Unit::count}, group.self.regions);
+      row.add({"elapsed", "Elapsed", Unit::seconds, true}, to_seconds(group.self.in_regions));
+    }
     add_counters(row, profile, group);
     add_names(row, profile, group, dimensions);
     row.end_row();

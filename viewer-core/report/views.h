@@ -6,6 +6,7 @@
 
 #include "schemas/elf_file.h"
 #include "viewer-core/query/call_tree.h"
+#include "viewer-core/query/matching.h"
 #include "viewer-core/query/top.h"
 #include "viewer-core/report/report.h"
 
@@ -19,6 +20,7 @@ Report tree_view(const Selection& selection, Direction direction, const std::str
 Report source_view(const Selection& selection, const std::string& function, const SearchPaths& search,
                    size_t limit);
 Report stacks_view(const Selection& selection, size_t limit);
+Report imbalance_view(const Selection& selection, size_t limit);
 Report serial_view(const Selection& selection, size_t limit);
 /// `width` is the terminal's, or 0.
 Report timeline_view(const Selection& selection, size_t width, size_t limit);

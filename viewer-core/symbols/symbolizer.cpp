@@ -51,6 +51,7 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work) {
 }  // namespace
 
 std::string module_name(const Module& module) {
+  if (module.kind == ModuleKind::marker) return module.path;
   return module.kind == ModuleKind::lost && module.path.empty() ? "[damaged]" : base_name(module.path);
 }
 
@@ -60,6 +61,7 @@ class Symbolizer::OpenModule {
   OpenModule(Module module, const SearchPaths& search) : module_(std::move(module)), search_(search) {}
 
   std::vector<SourceFrame> frames_at(uint64_t address, const std::vector<Symbol>* kept) {
+    if (module_.kind == ModuleKind::marker) return {SourceFrame{module_.path}};
     if (!debug_info_) {
       files_ = find_module_files(module_, search_);
       symbols_ = SymbolTable::of(files_.binary.get(), files_.debug.get());

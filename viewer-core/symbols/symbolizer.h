@@ -28,7 +28,9 @@ class Symbolizer {
 
   /// These replace the names of the previous recording.
   void use_kept_names(KeptNames names) { kept_ = std::move(names); }
-  void add_packed(PackedFrames packed) { packed_.merge(packed); }
+  void add_packed(PackedFrames packed) {
+    for (auto& [module, addresses] : packed) packed_[module].merge(addresses);
+  }
 
   /// For each location, its frames, innermost first; never none. Modules are worked on in parallel.
   std::vector<std::vector<SourceFrame>> resolve(std::span<const Module> modules,

@@ -5,7 +5,7 @@
 
 #include "faults/deny.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   if (argc < 2 || !deny(SYS_perf_event_open, EPERM)) return 2;
   return execvp(argv[1], argv + 1);
 }

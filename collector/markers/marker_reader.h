@@ -1,0 +1,67 @@
+// The collector's end of the memory that candor/markers.h writes to. The target can put anything there, so
+// each event is copied out before it is checked, and our own place in each lane is kept here.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "schemas/clock.h"
+#include "schemas/file.h"
+
+struct candor_memory;
+
+namespace candor {
+
+struct MarkerEvent {
+  enum class Kind : uint8_t { begin = 1, end, mark, counter, pause, resume };
+
+  Kind kind = Kind::mark;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  Nanos time = 0;
+  double value = 0;
+  std::string name;
+};
+
+class MarkerReader {
+ public:
+  MarkerReader();
+  ~MarkerReader();
+  MarkerReader(const MarkerReader&) = delete;
+  MarkerReader& operator=(const MarkerReader&) = delete;
+
+  /// Puts the memory's path into the environment, for the target to inherit. It gets no descriptor.
+  void publish() const;
+
+  /// Passes on the events up to `time`, in order of time.
+  void read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit);
+  /// From now on, an event that a writer has begun and not sealed is not waited for.
+  void stop_waiting() { patience_ = 0; }
+  /// Events dropped or unreadable since the last call.
+  uint64_t take_dropped();
+
+ private:
+  struct Lane {
+    uint64_t position = 0;
+    uint64_t dropped = 0;  // As far as it has been reported
+    Nanos stuck_since = 0;
+    bool skipping = false;
+    bool has_next = false;
+    MarkerEvent next;
+  };
+
+  void fetch(size_t index);
+  bool try_read(size_t index, uint64_t head);
+
+  Fd file_;
+  candor_memory* memory_ = nullptr;
+  std::array<Lane, 8> lanes_;
+  Nanos created_ = now();
+  Nanos checked_at_ = 0;  // No event is later than the clock was then.
+  Nanos patience_ = kSecond;
+  uint64_t unreadable_ = 0;
+};
+
+}  // namespace candor

@@ -1,0 +1,113 @@
+// candor/markers.h.
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "schemas/text.h"
+#include "tests/e2e/product.h"
+
+namespace candor::testing {
+namespace {
+
+/// Such as `inner=4 solve=1`.
+std::string marker_counts(const std::string& dir) {
+  std::string text;
+  for (const Row& row :
+       analyze("sql " + dir + " 'SELECT name, sum(count) AS n FROM markers GROUP BY name'").rows)
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", row.text("name"), row.text("n"));
+  return text;
+}
+
+void check_exact_counts(const std::string& compiler) {
+  for (const std::string flags : {"-O0", "-O1", "-O2", "-O3", "-O2 -flto"}) {
+    const std::string options = flags + " -Wall -Wextra -Werror";
+    const auto library = [&] {
+      return build("markers/step.cpp", options + " -shared -fPIC -fno-exceptions", compiler);
+    };
+    const std::string command =
+        fmt::format("{} {} {}", build("markers/counts.c", options, compiler), library(), library());
+    CHECK(run(command).status == 0);
+    const Recorded recorded =
+        record("", command, flags == "-O1" ? How{User::ordinary, deny_perf_events} : How());
+    CAPTURE(flags);
+    CHECK(marker_counts(recorded.dir) == "before the fork=1 mark=4000 outer=4000 round=4000 step=8000");
+    CHECK(analyze("top --by region " + recorded.dir).sum("step", "count") == 8000);
+    CHECK(analyze("sql " + recorded.dir + " 'SELECT tid FROM markers GROUP BY tid'").rows.size() == 8);
+  }
+}
+
+TEST_CASE("each marker is recorded once with gcc") { check_exact_counts("gcc"); }
+
+TEST_CASE("each marker is recorded once with clang") {
+  need_programs("clang-19 ld.lld-19");
+  check_exact_counts("clang-19 -fuse-ld=lld-19");
+}
+
+TEST_CASE("regions group and filter samples, a pause hides them, and a crash loses no marker") {
+  need_perf_events();
+  const std::string story = build("markers/story.c");
+  for (const std::string ending : {"", " crash"}) {
+    const Recorded recorded = record("", story + ending, {User::ordinary});
+    CHECK(marker_counts(recorded.dir) == "converged=1 inner=4 load=1 residual=4 solve=1");
+    const Analysis regions = analyze("top --by region " + recorded.dir);
+    CHECK(regions.verdict != "truncated");
+    CHECK(regions.warns("paused"));
+    for (const std::string region : {"load", "solve", "inner"})
+      CHECK(regions.sum(region, "total") == doctest::Approx(0.2).epsilon(0.05));
+    CHECK(regions.sum("solve") < 0.02);
+    CHECK(analyze("top " + recorded.dir).sum("hidden") < 0.005);
+    CHECK(Stacks("--region solve " + recorded.dir).share({"iterate"}) > 0.95);
+    CHECK_HAS(run(analyze_command() + "--region nope " + recorded.dir).err, "load");
+  }
+}
+
+TEST_CASE("markers that do not fit are counted, and the program does not wait") {
+  need_perf_events();
+  const std::string dir = scratch("result");
+  const std::string fifo = scratch("fifo");
+  sh("mkfifo " + fifo);
+  Process process(
+      fmt::format("exec {}-o {} -- {} 300000 <>{}", collect_command(), dir, build("markers/flood.c"), fifo));
+  process.await("ready");
+  process.signal(SIGSTOP);
+  sh("echo >" + fifo);
+  process.await("clock");
+  process.signal(SIGCONT);
+  process.wait();
+  const Analysis sums = analyze("sql " + dir +
+                                " \"SELECT (SELECT sum(count) FROM markers) AS kept, sum(amount) AS dropped "
+                                "FROM losses WHERE cause = 'markers_dropped'\"");
+  CHECK(sums.verdict == "truncated");
+  CHECK_FALSE(sums.warns("queue_full"));
+  CHECK(sums.sum("", "dropped") > 0);
+  CHECK(sums.sum("", "kept") + sums.sum("", "dropped") == 300000);
+}
+
+TEST_CASE("garbage in the markers' memory is a loss, and harms nothing else") {
+  const Recorded recorded = record("", build("markers/flood.c") + " 0 garbage");
+  CHECK(recorded.status == 0);
+  const Analysis top = analyze("top " + recorded.dir);
+  CHECK(top.warns("markers_dropped"));
+  CHECK_FALSE(top.warns("collector_died"));
+  CHECK(top.sum("main", "total") > 0.1);
+}
+
+TEST_CASE("the installed CMake package serves strict C and Fortran") {
+  const std::string dir = scratch_folder("project");
+  write_file(dir + "/old.c",
+             "#include <candor/markers.h>\nint main(void) { candor_mark(\"c89\"); return 0; }\n");
+  write_file(dir + "/CMakeLists.txt",
+             "cmake_minimum_required(VERSION 3.16)\nproject(user C Fortran)\nfind_package(Candor REQUIRED)\n"
+             "add_executable(story story.f90)\ntarget_link_libraries(story Candor::markers_fortran)\n"
+             "add_executable(old old.c)\ntarget_link_libraries(old Candor::markers)\n"
+             "target_compile_options(old PRIVATE -std=c89)\n");
+  sh(
+      fmt::format("cmake --install {1} --prefix {0}/prefix && cd {0} && cp {2} . && "
+                  "cmake -G Ninja -B build -DCMAKE_PREFIX_PATH={0}/prefix && cmake --build build",
+                  dir, shell_word(CANDOR_BIN_DIR "/.."), workload("markers/story.f90")));
+  CHECK(marker_counts(record("", fmt::format("sh -c '{0}/build/story; {0}/build/old'", dir)).dir) ==
+        "c89=1 fortran=3 i=3");
+}
+
+}  // namespace
+}  // namespace candor::testing

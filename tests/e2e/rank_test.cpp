@@ -1,0 +1,139 @@
+// MPI jobs, and merging results.
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "schemas/units.h"
+#include "tests/e2e/product.h"
+
+namespace candor::testing {
+namespace {
+
+std::string build_ranks() {
+  need_perf_events();
+  need_programs("mpicc mpirun");
+  return build("ranks.c", "", "mpicc");
+}
+
+std::string mpirun(int ranks) {
+  // Shared memory and loopback only, and no remote shell.
+  return fmt::format(
+      "env HOME={0} TMPDIR={0} mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca pml ob1 "
+      "--mca btl self,vader --mca oob_tcp_if_include lo -n {1} ",
+      scratch_folder("home"), ranks);
+}
+
+int check_status(const std::string& arguments) {
+  return run(analyze_command() + "check " + arguments).status;
+}
+
+TEST_CASE("an MPI job has its ranks, launched either way" * doctest::test_suite("alone")) {
+  const std::string program = build_ranks() + " 0.25";
+  for (const User user : users())
+    for (const bool inside : {true, false}) {
+      const std::string dir = scratch("result");
+      const std::string collect = collect_command() + "-o " + dir + " -- ";
+      const Outcome job = run((inside ? mpirun(4) + collect : collect + mpirun(4)) + program, {user});
+      REQUIRE_MESSAGE(job.status == 0, job.err);
+      CAPTURE(job.err);
+      CHECK(check_status(dir) == 0);
+      const Analysis ranks = analyze("top --by rank,function " + dir);
+      for (const std::string rank : {"0", "1", "2", "3"})
+        CHECK(ranks.sum(rank + " | compute", "total") / job.printed(rank) == doctest::Approx(1).epsilon(0.1));
+      CHECK(analyze("top --rank 0-1,3 " + dir).sum("compute", "total") /
+                (job.printed("0") + job.printed("1") + job.printed("3")) ==
+            doctest::Approx(1).epsilon(0.1));
+      const Row worst = analyze("imbalance " + dir).rows.at(0);
+      CHECK(worst.text("name") == "compute");
+      CHECK(worst.text("slowest_rank") == "3");
+      CHECK(worst.number("lost") == doctest::Approx(0.375).epsilon(0.1));
+      const Analysis wall = analyze("--metric wall " + dir);
+      CHECK(wall.first() == "compute");
+      CHECK(wall.sum() == doctest::Approx(wall.facts.number("elapsed")).epsilon(0.001));
+    }
+}
+
+TEST_CASE("collectors that share a core with their ranks, and the user's locked memory, lose nothing" *
+          doctest::test_suite("alone")) {
+  const std::string dir = scratch("result");
+  const auto little_locked_memory = [] {
+    const rlimit limit{kMiB, kMiB};
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+  };
+  const std::string program = build_ranks();
+  const Outcome job = run(mpirun(4) + "--bind-to core:overload-allowed " + collect_command() + "-o " + dir +
+                              " -- " + program + " 0.1",
+                          {User::ordinary, little_locked_memory});
+  REQUIRE_MESSAGE(job.status == 0, job.err);
+  const Analysis top = analyze("top " + dir);
+  CHECK_FALSE(top.warns("fallback_sampler"));
+  CHECK_MESSAGE(top.verdict != "truncated", top.out);
+  CHECK(top.sum("compute", "total") == doctest::Approx(1).epsilon(0.1));
+}
+
+TEST_CASE("MPI_Abort leaves readable results and no process") {
+  const std::string program = build_ranks();
+  const std::string dir = scratch("result");
+  CHECK(run(mpirun(3) + collect_command() + "-o " + dir + " -- " + program + " 0.4 abort").status != 0);
+  CHECK(eventually([&] { return processes_with(program).empty(); }));
+  const Analysis ranks = analyze("top --by rank,function " + dir);
+  for (const std::string rank : {"0", "1", "2"}) CHECK(ranks.sum(rank + " | compute") > 0);
+  CHECK(check_status(dir) == 3);
+}
+
+TEST_CASE("one collector says that it cannot see the ranks of other nodes") {
+  const Analysis top = analyze(record("", "env PMI_RANK=1 PMI_SIZE=4 " + build("burn.c") + " 0.2").dir);
+  CHECK_HAS(top.message("rank_missing"), "only 1 of 4");
+  CHECK_HAS(top.out, "collect -o");
+}
+
+TEST_CASE("a rank counts once, and another job's never fills in for it") {
+  const std::string old_job = generate(4, 1, 700);
+  const std::string dir = generate(4, 2, 500);
+  const Analysis whole = analyze("top --by thread " + dir);
+  CHECK(whole.verdict != "truncated");
+  CHECK(whole.rows.size() == 8);  // Every host has the same pid and thread ids.
+  CHECK(whole.sum() == doctest::Approx(2));
+
+  const std::string copy = scratch("copy");
+  sh("cp -a " + dir + " " + copy);
+  const Analysis twice = analyze(fmt::format("top {0} {0} {1} {0}/rank-2", dir, copy));
+  CHECK(twice.sum() == doctest::Approx(2));
+  CHECK(twice.warns("duplicate_ignored"));
+  CHECK(check_status(dir) == 0);
+
+  for (const std::string rank : {"0", "3"}) {
+    sh(fmt::format("rm -r {0} && cp -a {1} {0} && rm -r {0}/rank-{2}", copy, dir, rank));
+    CHECK_HAS(analyze(copy).message("rank_missing"), "rank " + rank + " of 4");
+    CHECK(check_status(copy) == 3);
+    sh(fmt::format("cp -a {}/rank-{} {}", old_job, rank, copy));
+    const Analysis mixed = analyze("top " + copy);
+    CHECK(mixed.warns("mixed_jobs"));
+    CHECK(mixed.warns("rank_missing"));
+    CHECK(mixed.sum() == doctest::Approx(1.5));
+  }
+  sh("rm " + dir + "/rank-2/raw/*");
+  CHECK_HAS(analyze(dir).message("chunk_missing"), "rank 2");
+}
+
+TEST_CASE("a launcher's processes share the indexing") {
+  const std::string dir = generate(5, 1, 300);
+  const std::string alone = analyze("top --by line " + dir).out;
+  sh("rm " + dir + "/index.sqlite");
+  sh("PMI_RANK=0 PMI_SIZE=2 " + analyze_command() + "index " + dir);
+  CHECK(sh("cd " + dir + " && ls */index.sqlite") ==
+        "rank-0/index.sqlite\nrank-2/index.sqlite\nrank-4/index.sqlite\n");
+  sh("PMI_RANK=1 PMI_SIZE=2 " + analyze_command() + "index " + dir);
+  // Lines can now come only from the ranks' indexes.
+  sh("rm " + analyze("top --by module " + dir).rows.at(0).text("path") + " " + dir + "/index.sqlite");
+  CHECK(analyze("top --by line " + dir).out == alone);
+}
+
+TEST_CASE("a thousand ranks merge") {
+  const Analysis ranks = analyze("top --by rank " + generate(1000, 1, 20));
+  CHECK(ranks.verdict != "truncated");
+  CHECK(ranks.rows.size() == 1000);
+  CHECK(ranks.sum() == doctest::Approx(20));
+}
+
+}  // namespace
+}  // namespace candor::testing
