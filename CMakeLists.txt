@@ -5,6 +5,8 @@ option(CANDOR_TESTS "Build the tests" OFF)
 option(CANDOR_STATIC "Build only collect, as one static file" OFF)
 option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
 option(CANDOR_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+option(CMAKE_UNITY_BUILD "Compile each folder's sources together, which is twice as fast from scratch" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CANDOR_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

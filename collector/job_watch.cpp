@@ -4,12 +4,13 @@
 
 namespace candor {
 
+constexpr Nanos kLongestExec = kSecond;
+
 void JobWatch::identify(Process& process) {
-  if (process.rank_is_known) return;
+  
   const std::string environment = read_file(fmt::format("/proc/{}/environ", process.pid)).value_or("");
-  // Empty, it is still being set up by exec, or the process has ended. After its first sample, it is just
-  // empty.
-  process.rank_is_known = !environment.empty() || !process.in_exec;
+  // Samples can be read before exec has set the environment up. Later, an empty one is just empty.
+  process.rank_is_known = !environment.empty() || now() - process.start > kLongestExec;
   const std::optional<RankInfo> info = rank_in(environment);
   if (!info) return;
   process.rank = static_cast<int32_t>(info->rank);

@@ -130,7 +130,10 @@ void Recorder::on_marker(const MarkerEvent& event) {
 void Recorder::on_sample(const RawSample& raw) {
   read_markers(raw.time);
   Task& task = tasks_.get(raw.task, raw.time);
-  if (run_.ranks == 0) job_.identify(*task.process);
+  if (run_.ranks == 0 && !task.process->rank_is_known) {
+    job_.identify(*task.process);
+    task.interned.batch = 0;
+  }
   Sample sample{
       .time = raw.time, .weight = raw.weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
   activity_.annotate(task, sample);

@@ -9,7 +9,7 @@ namespace candor {
 namespace {
 
 constexpr size_t kMaxNameBytes = 64 * kKiB;
-constexpr size_t kMaxTableBytes = kGiB;
+constexpr size_t kMaxSymbolTableBytes = kGiB;
 constexpr size_t kMaxDynamicBytes = 64 * kMiB;
 constexpr uint32_t kNamelessRank = UINT32_MAX;
 constexpr int kMaxNesting = 16;
@@ -24,7 +24,7 @@ uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
 }  // namespace
 
 void SymbolTable::add(uint64_t start, uint64_t size, std::string_view name, uint32_t rank) {
-  if (size == 0 || size > UINT32_MAX || memory() > kMaxTableBytes) return;
+  if (size == 0 || size > UINT32_MAX || memory() > kMaxSymbolTableBytes) return;
   name = name.substr(0, kMaxNameBytes);
   entries_.push_back({start, static_cast<uint32_t>(size), static_cast<uint32_t>(names_.size()),
                       static_cast<uint32_t>(name.size()), name.empty() ? kNamelessRank : rank});

@@ -156,7 +156,6 @@ class Opener {
   }
 
   bool open_cpu(int cpu) {
-    using Kind = PerfStream::Kind;
     const std::vector<EventSpec>& events = settings_.events;
     const auto source = [&](SampleKind kind, uint64_t period, size_t first, size_t count) {
       return RecordSource{static_cast<uint16_t>(cpu),
@@ -173,17 +172,19 @@ class Opener {
 
     perf_event_attr clock = sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.period);
     clock.mmap = clock.mmap2 = clock.comm = clock.comm_exec = clock.task = 1;
-    if (!open_stream(Kind::clock, clock, source(SampleKind::cpu, out_.period, 0, clock_leads ? led : 0),
-                     ring_bytes))
+    if (!open_stream(PerfStream::Kind::clock, clock,
+                     source(SampleKind::cpu, out_.period, 0, clock_leads ? led : 0), ring_bytes))
       return false;
 
     const size_t switch_bytes = std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize());
     perf_event_attr switches = with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel));
     switches.context_switch = 1;
-    if (!open_stream(Kind::switches, switches, source(SampleKind::cpu, 0, 0, 0), switch_bytes)) return false;
+    if (!open_stream(PerfStream::Kind::switches, switches, source(SampleKind::cpu, 0, 0, 0), switch_bytes))
+      return false;
 
     for (size_t i = clock_leads ? led : 0; i < events.size(); i += led)
-      if (!open_stream(Kind::counters, sampling(attr_of(events[i], cpu, out_.with_kernel), period_of(i)),
+      if (!open_stream(PerfStream::Kind::counters,
+                       sampling(attr_of(events[i], cpu, out_.with_kernel), period_of(i)),
                        source(SampleKind::counter, period_of(i), i, led), ring_bytes))
         return false;
     return true;

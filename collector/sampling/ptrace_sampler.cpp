@@ -19,7 +19,7 @@
 namespace candor {
 namespace {
 
-constexpr uint64_t kDefaultRate = 200;
+constexpr uint64_t kDefaultPtraceRate = 200;
 constexpr Nanos kStalled = 500 * kMillisecond;  // Beyond the usual time between ticks
 constexpr Nanos kDetachTimeout = kSecond;
 constexpr int kLookingShare = 10;  // Looking at the threads takes at most this fraction of the time.
@@ -46,7 +46,7 @@ bool is_job_control_stop(int signal) {
 class PtraceSampler final : public Sampler {
  public:
   PtraceSampler(const SamplerSettings& settings, const SampledProcess& process)
-      : period_(kSecond / static_cast<Nanos>(settings.rate.value_or(kDefaultRate))),
+      : period_(kSecond / static_cast<Nanos>(settings.rate.value_or(kDefaultPtraceRate))),
         attached_(process.attach),
         started_(process.attach),
         timer_(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {

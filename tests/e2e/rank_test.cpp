@@ -19,7 +19,7 @@ std::string mpirun(int ranks) {
   return fmt::format(
       "env HOME={0} TMPDIR={0} mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca pml ob1 "
       "--mca btl self,vader --mca oob_tcp_if_include lo -n {1} ",
-      scratch_folder("home"), ranks);
+      folder_name(scratch("home")), ranks);
 }
 
 int check_status(const std::string& arguments) {

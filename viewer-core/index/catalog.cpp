@@ -34,9 +34,9 @@ void Catalog::begin_recording(uint32_t recording, std::optional<uint32_t> rank) 
 uint32_t Catalog::thread_id(const Thread& thread) {
   const auto [process, new_process] =
       process_by_start_.try_emplace({thread.pid, thread.process_start}, processes_.size() + 1);
-  if (new_process)
-    processes_.push_back(
-        {recording_, thread.pid, "", thread.rank >= 0 ? std::optional<uint32_t>(thread.rank) : rank_});
+  if (new_process) processes_.push_back({recording_, thread.pid, "", rank_});
+  // A process that is sampled during its exec has no environment yet, and so no rank.
+  if (thread.rank >= 0) processes_[process->second - 1].rank = thread.rank;
   processes_[process->second - 1].name = thread.process_name;
   const auto [entry, new_thread] =
       thread_by_tid_.try_emplace({process->second, thread.tid}, threads_.size() + 1);

@@ -18,14 +18,14 @@ namespace {
 
 constexpr size_t kMaxOpenModules = 4096;
 constexpr size_t kDescriptorsPerModule = 4;
-constexpr int kMaxOverlaps = 64;
+constexpr int kMaxOverlappingSymbols = 64;
 
 /// A JIT compiler reuses addresses, and its map does not say when: then all the candidates are named.
 std::optional<Symbol> find_kept(const std::vector<Symbol>& sorted, uint64_t address, bool is_jit) {
   std::optional<Symbol> found;
   std::set<std::string_view> names;
   auto at = std::ranges::upper_bound(sorted, address, {}, &Symbol::start);
-  for (int step = 0; step < kMaxOverlaps && at != sorted.begin() && (is_jit || !found); ++step) {
+  for (int step = 0; step < kMaxOverlappingSymbols && at != sorted.begin() && (is_jit || !found); ++step) {
     if (!(--at)->contains(address) || !names.insert(at->name).second) continue;
     if (found)
       found->name += " or " + at->name;

@@ -67,7 +67,7 @@ int candor_at_fork(void (*before)(void), void (*parent)(void), void (*child)(voi
 /* Each source file has its own copy of this state, and all write to the same memory. */
 static __thread uint32_t candor_ids[2] __attribute__((unused));
 
-static inline void candor_forget_ids(void) { candor_ids[1] = 0; }
+static __inline__ void candor_forget_ids(void) { candor_ids[1] = 0; }
 
 /* The collector's memory, or 1 if there is none. */
 __attribute__((noinline, cold, unused)) static uintptr_t candor_attach(void) {
@@ -86,7 +86,7 @@ __attribute__((noinline, cold, unused)) static uintptr_t candor_attach(void) {
   return address == -1 ? 1 : (uintptr_t)address;
 }
 
-static inline void candor_write(struct candor_memory* memory, int kind, const char* name, double value) {
+static __inline__ void candor_write(struct candor_memory* memory, int kind, const char* name, double value) {
   size_t length = name ? strlen(name) : 0;
   struct candor_lane* lane;
   struct candor_cell* cell;
@@ -121,7 +121,7 @@ static inline void candor_write(struct candor_memory* memory, int kind, const ch
   __atomic_store_n(&cell->seal, CANDOR_SEAL(position), __ATOMIC_RELEASE);
 }
 
-static inline void candor_emit(int kind, const char* name, double value) {
+static __inline__ void candor_emit(int kind, const char* name, double value) {
   static uintptr_t attached;
   uintptr_t memory = __atomic_load_n(&attached, __ATOMIC_RELAXED);
   /* Threads that race here map the same memory twice, which is harmless. */
@@ -132,20 +132,20 @@ static inline void candor_emit(int kind, const char* name, double value) {
 
 #else
 
-static inline void candor_emit(int kind, const char* name, double value) {
+static __inline__ void candor_emit(int kind, const char* name, double value) {
   (void)kind, (void)name, (void)value;
 }
 
 #endif
 
-static inline void candor_region_begin(const char* name) { candor_emit(CANDOR_BEGIN, name, 0); }
-static inline void candor_region_end(void) { candor_emit(CANDOR_END, 0, 0); }
-static inline void candor_mark(const char* name) { candor_emit(CANDOR_MARK, name, 0); }
-static inline void candor_counter(const char* name, double value) {
+static __inline__ void candor_region_begin(const char* name) { candor_emit(CANDOR_BEGIN, name, 0); }
+static __inline__ void candor_region_end(void) { candor_emit(CANDOR_END, 0, 0); }
+static __inline__ void candor_mark(const char* name) { candor_emit(CANDOR_MARK, name, 0); }
+static __inline__ void candor_counter(const char* name, double value) {
   candor_emit(CANDOR_COUNTER, name, value);
 }
-static inline void candor_pause(void) { candor_emit(CANDOR_PAUSE, 0, 0); }
-static inline void candor_resume(void) { candor_emit(CANDOR_RESUME, 0, 0); }
+static __inline__ void candor_pause(void) { candor_emit(CANDOR_PAUSE, 0, 0); }
+static __inline__ void candor_resume(void) { candor_emit(CANDOR_RESUME, 0, 0); }
 
 #ifdef __cplusplus
 }
