@@ -7,7 +7,6 @@ namespace candor {
 constexpr Nanos kLongestExec = kSecond;
 
 void JobWatch::identify(Process& process) {
-  
   const std::string environment = read_file(fmt::format("/proc/{}/environ", process.pid)).value_or("");
   // Samples can be read before exec has set the environment up. Later, an empty one is just empty.
   process.rank_is_known = !environment.empty() || now() - process.start > kLongestExec;

@@ -36,6 +36,16 @@ void part_from_target() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+std::string describe_window(const CollectSettings& settings) {
+  std::vector<std::string> options;
+  if (settings.pid) options.emplace_back("--pid");
+  if (settings.start_paused && !settings.resume_after) options.emplace_back("--start-paused");
+  if (settings.resume_after)
+    options.push_back(fmt::format("--resume-after {}s", to_seconds(*settings.resume_after)));
+  if (settings.duration) options.push_back(fmt::format("--duration {}s", to_seconds(*settings.duration)));
+  return fmt::format("{}", fmt::join(options, " "));
+}
+
 Run describe_run(const CollectSettings& settings) {
   const RankInfo rank = settings.rank.value_or(RankInfo());
   utsname system{};
@@ -50,7 +60,8 @@ Run describe_run(const CollectSettings& settings) {
           .waits = settings.waits,
           .rank = rank.rank,
           .ranks = rank.ranks,
-          .job = rank.job};
+          .job = rank.job,
+          .window = describe_window(settings)};
   const std::string attached =
       settings.pid ? read_file(fmt::format("/proc/{}/cmdline", *settings.pid)).value_or("") : "";
   std::vector<std::string_view> words = split(attached, '\0');

@@ -61,6 +61,7 @@ void write_run(const Run& run, wire::Run::Builder out) {
   out.setRank(run.rank);
   out.setRanks(run.ranks);
   out.setJob(to_data(run.job));
+  out.setWindow(to_data(run.window));
 }
 
 Run read_run(wire::Run::Reader in) {
@@ -79,7 +80,8 @@ Run read_run(wire::Run::Reader in) {
           .waits = in.getWaits(),
           .rank = in.getRank(),
           .ranks = in.getRanks(),
-          .job = std::string(to_view(in.getJob()))};
+          .job = std::string(to_view(in.getJob())),
+          .window = std::string(to_view(in.getWindow()))};
   if (in.getEvents().size() > kMaxCounters) throw Error("a recording has too many events");
   for (const auto event : in.getEvents()) run.events.emplace_back(to_view(event));
   return run;

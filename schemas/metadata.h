@@ -33,6 +33,7 @@ struct Run {
   uint32_t rank = 0;
   uint32_t ranks = 0;
   std::string job;
+  std::string window;
 
   bool operator==(const Run&) const = default;
 };

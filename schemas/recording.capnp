@@ -26,6 +26,7 @@ struct Run {
   rank @14 :UInt32;          # Meaningful only where `ranks` is not zero
   ranks @15 :UInt32;
   job @16 :Data;
+  window @17 :Data;          # The options that chose a part of the run; empty for all of it
 }
 
 struct Loss {

@@ -12,7 +12,9 @@ std::string printable(std::string_view bytes) {
   std::string text;
   for (size_t i = 1; i + 1 < quoted.size(); ++i) {
     // The surrounding quotes are left out, so those inside need no backslash.
-    if (quoted[i] == '\\' && quoted[++i] != '"') text += '\\';
+    const bool escaped = quoted[i] == '\\';
+    i += escaped;
+    if (escaped && quoted[i] != '"') text += '\\';
     text += quoted[i];
   }
   return text;

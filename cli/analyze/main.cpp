@@ -1,63 +1,20 @@
 // Runs the view that `analyze` was asked for, and prints it.
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
+#include "cli/analyze/output.h"
 #include "cli/analyze/request.h"
 #include "schemas/launcher.h"
 #include "schemas/text.h"
 #include "schemas/units.h"
 #include "viewer-core/export/export.h"
+#include "viewer-core/html/page.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
 namespace {
-
-TextStyle style_for(int descriptor) {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string_view(value ? value : "");
-  };
-  if (!isatty(descriptor)) return {to_number<uint16_t>(variable("COLUMNS")).value_or(0), false};
-  winsize size{};
-  ioctl(descriptor, TIOCGWINSZ, &size);
-  return {size.ws_col != 0 ? size.ws_col : size_t{80},
-          variable("NO_COLOR").empty() && variable("TERM") != "dumb"};
-}
-
-/// Quick indexing shows nothing.
-std::function<void(double)> terminal_progress() {
-  if (!isatty(STDERR_FILENO)) return {};
-  return [next = now() + kSecond / 4, shown = false](double done) mutable {
-    if (done < 1 && now() < next) return;
-    next = now() + kSecond / 10;
-    if (done < 1) fmt::print(stderr, "\rindexing {:3.0f}%", done * 100);
-    if (done >= 1 && shown) fmt::print(stderr, "\r{:13}\r", "");
-    shown = true;
-  };
-}
-
-/// Stdout, or the file of `-o`.
-class Output {
- public:
-  explicit Output(const std::string& path)
-      : path_(path.empty() ? "stdout" : path), file_(path.empty() ? stdout : std::fopen(path.c_str(), "we")) {
-    if (!file_) fail();
-  }
-  std::FILE* file() const { return file_; }
-  void close() const {
-    if (std::ferror(file_) || std::fclose(file_) != 0) fail();
-  }
-
- private:
-  [[noreturn]] void fail() const { throw_system_error(fmt::format("cannot write to '{}'", path_)); }
-
-  std::string path_;
-  std::FILE* file_;
-};
 
 Report housekeeping_report(const Request& request, const Index& index, const Selection& selection) {
   Report report{Completeness(selection)};
@@ -77,12 +34,13 @@ Report housekeeping_report(const Request& request, const Index& index, const Sel
 }
 
 CheckOutcome make_report(const Request& request, const Index& index, const Selection& selection,
-                         size_t width) {
+                         const Comparison* comparison, size_t width) {
   const auto limit = [&](size_t for_text) {
-    return request.limit.value_or(request.format == Format::text ? for_text : 0);
+    return request.limit.value_or(
+        request.format == Format::text || request.format == Format::markdown ? for_text : 0);
   };
-  std::vector<std::string> results;
-  for (const std::string& result : request.index.results) results.push_back(shell_word(result));
+  std::vector<std::string> results(request.index.results.size());
+  std::ranges::transform(request.index.results, results.begin(), shell_word);
   switch (request.view) {
     case View::summary:
       return {summary_view(selection, limit(10), fmt::format("{}", fmt::join(results, " ")))};
@@ -95,7 +53,8 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
     case View::serial: return {serial_view(selection, limit(10))};
     case View::imbalance: return {imbalance_view(selection, limit(15))};
     case View::sql: return {sql_view(selection, request.sql, limit(0))};
-    case View::check: return check(selection, request.policy);
+    case View::diff: return {diff_view(selection, *comparison, limit(20))};
+    case View::check: return check(selection, comparison, request.policy);
     default: return {housekeeping_report(request, index, selection)};
   }
 }
@@ -104,42 +63,100 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
 constexpr decltype(&export_folded) kExporters[] = {export_folded, export_pprof, export_speedscope,
                                                    export_perfetto};
 
+/// Only one baseline is in memory at a time. `tree` may be null.
+Comparison compare_with_baselines(const Request& request, const Selection& selection, DiffTree* tree) {
+  Comparison comparison(selection, request.dimensions[0]);
+  if (tree) tree->add(selection, false);
+  for (const std::string& name : request.baselines) {
+    IndexSettings settings = request.index;
+    settings.results = {name};
+    try {
+      const Index index = open_index(settings);
+      const Profile profile(index.database);
+      const Selection baseline(profile, request.query);
+      if (comparison.add_baseline(name, baseline) && tree) tree->add(baseline, true);
+    } catch (const DamagedIndex&) {
+      throw;
+    } catch (const Error& error) {
+      throw Error(fmt::format("--baseline {}: {}", name, error.what()));
+    }
+  }
+  return comparison;
+}
+
+void print_report(const Report& report, Format format, const TextStyle& style, std::FILE* out) {
+  switch (format) {
+    case Format::json: return print_json(report, out);
+    case Format::csv: return print_csv(report, out);
+    case Format::markdown: return print_markdown(report, out);
+    default: return print_text(report, style, out);
+  }
+}
+
+void write_junit(const std::string& path, const std::vector<Finding>& findings) {
+  if (path.empty()) return;
+  const Output output(path);
+  print_junit(findings, output.file());
+  output.close();
+}
+
 int run(const Request& request) {
   if (const auto rank = own_rank(); rank && rank->ranks > 1 && request.view == View::index) {
     const size_t done = index_share(request.index, rank->rank, rank->ranks);
     fmt::print(stderr, "analyze, process {} of {}: indexed {} recordings\n", rank->rank, rank->ranks, done);
     return 0;
   }
-  const bool binary = request.format == Format::pprof || request.format == Format::perfetto;
-  if (binary && request.output.empty() && isatty(STDOUT_FILENO))
-    throw Error("that format is binary: name a file with -o");
+  const bool is_page = request.view == View::html;
+  if ((is_page || request.format == Format::pprof || request.format == Format::perfetto) &&
+      request.output.empty() && isatty(STDOUT_FILENO))
+    throw Error("that is not for a terminal: name a file with -o");
   const Index index = open_index(request.index);
   const Profile profile(index.database);
   const Selection selection(profile, request.query);
-  const Completeness completeness(selection);
+  DiffTree tree;
+  std::optional<Comparison> comparison;
+  if (!request.baselines.empty())
+    comparison = compare_with_baselines(request, selection, is_page ? &tree : nullptr);
   const TextStyle style = request.output.empty() ? style_for(STDOUT_FILENO) : TextStyle();
-  std::optional<CheckOutcome> outcome;
-  if (request.view != View::export_) outcome = make_report(request, index, selection, style.width);
+  const bool is_report = request.view != View::export_ && !is_page;
+  CheckOutcome outcome =
+      is_report ? make_report(request, index, selection, comparison ? &*comparison : nullptr, style.width)
+                : CheckOutcome{Report(selection)};
+  Report& report = outcome.report;
+  if (comparison) report.baselines = comparison->baselines();
 
   // Where the output goes on to another program, the person who runs it would see no warning.
-  const bool piped_on =
-      !outcome || request.view == View::sql || request.format == Format::csv || !request.output.empty();
-  if (piped_on && completeness.severity() != Severity::note)
-    print_completeness(completeness, style_for(STDERR_FILENO), stderr);
+  if (report.severity() != Severity::note &&
+      (!is_report || request.view == View::sql || request.format == Format::csv || !request.output.empty()))
+    print_completeness(report, style_for(STDERR_FILENO), stderr);
 
   const Output output(request.output);
-  if (!outcome)
-    kExporters[static_cast<size_t>(request.format) - static_cast<size_t>(Format::folded)](
-        selection, completeness, output.file());
-  else if (request.format == Format::json)
-    print_json(outcome->report, output.file());
-  else if (request.format == Format::csv)
-    print_csv(outcome->report, output.file());
+  if (is_report)
+    print_report(report, request.format, style, output.file());
+  else if (is_page)
+    write_page(selection, comparison ? &*comparison : nullptr, tree, output.file());
   else
-    print_text(outcome->report, style, output.file());
+    kExporters[static_cast<size_t>(request.format) - static_cast<size_t>(Format::folded)](
+        selection, report.completeness, output.file());
   output.close();
-  if (request.fail_on_truncation && completeness.truncated()) return kExitUntrusted;
-  return outcome ? outcome->exit_status : 0;
+  if (request.fail_on_truncation && report.severity() == Severity::truncated) {
+    outcome.exit_status = kExitUntrusted;
+    outcome.findings.push_back({"truncated", kExitUntrusted, "--fail-on-truncation"});
+  }
+  write_junit(request.junit, outcome.findings);
+  return outcome.exit_status;
+}
+
+int run_or_rebuild(Request request) {
+  // Whatever goes wrong from here on, the file of an earlier run must not pass for this one.
+  write_junit(request.junit, {{"analyze", kExitBadUsage, "it did not finish; its stderr says why"}});
+  request.index.progress = terminal_progress();
+  try {
+    return run(request);
+  } catch (const DamagedIndex&) {
+    request.index.rebuild = true;
+    return run(request);
+  }
 }
 
 }  // namespace
@@ -150,14 +167,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     std::optional<Request> request = parse_request({argv + 1, argv + argc});
-    if (!request) return 0;
-    request->index.progress = terminal_progress();
-    try {
-      return run(*request);
-    } catch (const DamagedIndex&) {
-      request->index.rebuild = true;
-      return run(*request);
-    }
+    return request ? run_or_rebuild(std::move(*request)) : 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "analyze: %s\n", printable(error.what()).c_str());
     return kExitBadUsage;

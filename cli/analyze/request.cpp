@@ -8,9 +8,9 @@ namespace candor {
 namespace {
 
 // In the order of View.
-constexpr std::string_view kViewNames[] = {"summary", "top",      "tree",   "callers",   "source",
-                                           "stacks",  "timeline", "serial", "imbalance", "check",
-                                           "export",  "index",    "pack",   "sql"};
+constexpr std::string_view kViewNames[] = {"summary",  "top",    "tree",      "callers", "source", "stacks",
+                                           "timeline", "serial", "imbalance", "diff",    "check",  "export",
+                                           "html",     "index",  "pack",      "sql"};
 
 constexpr const char* kExamples = R"(Examples:
   analyze result_dir                          Summary, under its completeness verdict
@@ -18,6 +18,8 @@ constexpr const char* kExamples = R"(Examples:
   analyze top result_dir --metric wall --from 10s --to 20s
   analyze callers result_dir --function memcpy
   analyze check result_dir                    Exit 3 if the data cannot be trusted
+  analyze check tonight --baseline mon --baseline tue --baseline wed   And 1 if it got slower
+  analyze html result_dir -o report.html      An interactive page
   analyze export result_dir --format folded -o stacks.txt
   analyze sql result_dir 'SELECT * FROM module_totals'
 
@@ -28,7 +30,8 @@ Views:
   source    The lines of one function          stacks    Why stacks are partial
   timeline  Each thread's activity over time   serial    What leaves cores idle
   imbalance  How unevenly the ranks of an MPI job share the work
-  check     The gate for nightly jobs          export    For other tools
+  diff      What changed since --baseline      check     The gate for nightly jobs
+  html      One page for a browser             export    For other tools
   index     Build the index now                sql       Query the index
   pack      Store lines and inlined frames, so that the result stands alone)";
 
@@ -89,6 +92,7 @@ void add_output_options(CLI::App& app, Request& request) {
                  {{"text", Format::text},
                   {"json", Format::json},
                   {"csv", Format::csv},
+                  {"markdown", Format::markdown},
                   {"folded", Format::folded},
                   {"pprof", Format::pprof},
                   {"speedscope", Format::speedscope},
@@ -99,7 +103,7 @@ void add_output_options(CLI::App& app, Request& request) {
                 [&](const std::string& text) { request.query.metric = text; });
   options.value("--limit", "N", "Rows; 0 for all [a screenful of text, all of JSON and CSV]",
                 [&](const std::string& text) { request.limit = parse_count(text); });
-  options.value("--by", "LIST", "For `top` [function]", [&](const std::string& list) {
+  options.value("--by", "LIST", "For `top` and `diff` [function]", [&](const std::string& list) {
     for (const std::string_view name : split(list, ','))
       if (const auto by = named<Dimension>(kDimensionNames, name);
           std::ranges::count(request.dimensions, by) == 0)
@@ -128,7 +132,8 @@ void add_symbol_options(CLI::App& app, IndexSettings& index) {
   app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
 }
 
-void add_check_options(CLI::App& app, TrustPolicy& policy) {
+void add_check_options(CLI::App& app, Request& request) {
+  TrustPolicy& policy = request.policy;
   app.option_defaults()->group("For `check`");
   Options options(app);
   app.add_flag("--strict", policy.strict, "Also fail on every `degraded` cause");
@@ -138,6 +143,16 @@ void add_check_options(CLI::App& app, TrustPolicy& policy) {
                 [&](const std::string& list) { add_causes(policy.allow, list); });
   options.value("--allow-loss", "PERCENT", "Tolerate this much loss, if its size is known",
                 [&](const std::string& text) { policy.allowed_loss = parse_share(text); });
+  options.value("--baseline", "DIR",
+                "Compare with this result; repeat it for several. Also for `diff` and `html`.",
+                append_to(request.baselines));
+  options.value("--max-regression", "PERCENT", "Growth that fails, of the baseline's total [5%]",
+                [&](const std::string& text) {
+                  policy.max_regression = parse_share(text);
+                  if (policy.max_regression == 0) throw Error("no number of samples resolves 0%");
+                });
+  options.value("--junit", "FILE", "Also write the findings there, as JUnit XML",
+                [&](const std::string& text) { request.junit = text; });
 }
 
 void take_words(std::vector<std::string> words, Request& request) {
@@ -169,15 +184,31 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
             fmt::format("{} does not apply to `{}`", option, kViewNames[static_cast<size_t>(request.view)]));
   };
   const View view = request.view;
-  only_for({"--by"}, view == View::top);
+  only_for({"--by"}, view == View::top || view == View::diff);
+  only_for({"--baseline"}, view == View::diff || view == View::check || view == View::html);
+  only_for({"--format", "--limit"}, view != View::html);
+  only_for({"--metric"}, view != View::check);
   only_for({"--function"}, view == View::tree || view == View::callers || view == View::source);
-  only_for({"--strict", "--fail-on", "--allow", "--allow-loss"}, view == View::check);
+  only_for({"--strict", "--fail-on", "--allow", "--allow-loss", "--max-regression", "--junit"},
+           view == View::check);
   only_for({"--from", "--to", "--thread", "--process", "--module", "--region", "--rank", "--stacks",
             "--metric", "--fold-system", "--no-inline"},
            view != View::sql && view != View::index && view != View::pack);
   if ((view == View::export_) != (request.format >= Format::folded))
     throw Error(view == View::export_ ? "`export` writes --format folded, pprof, speedscope or perfetto"
                                       : "that --format is for `analyze export`");
+}
+
+void check_comparison(const CLI::App& app, const Request& request) {
+  if (request.baselines.empty() && (request.view == View::diff || app.count("--max-regression") > 0))
+    throw Error("name the result to compare with: --baseline DIR");
+  // `--baseline old/*` would otherwise merge all but one of them into the new result.
+  if (!request.baselines.empty() && request.index.results.size() > 1)
+    throw Error("a comparison takes one result; put --baseline before each baseline");
+  const Dimension by = request.dimensions[0];
+  if (request.view == View::diff &&
+      (request.dimensions.size() > 1 || (by > Dimension::module && by != Dimension::region)))
+    throw Error("`diff` goes --by one of function, module and region");
 }
 
 }  // namespace
@@ -191,7 +222,7 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   add_output_options(app, request);
   add_filters(app, request.query);
   add_symbol_options(app, request.index);
-  add_check_options(app, request.policy);
+  add_check_options(app, request);
   app.option_defaults()->group("Options");
   if (!parse_arguments(app, arguments)) return std::nullopt;
 
@@ -199,6 +230,7 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   if (request.view == View::export_ && app.count("--format") == 0) request.format = Format::folded;
   if (request.dimensions.empty()) request.dimensions = {Dimension::function};
   refuse_unused_options(app, request);
+  check_comparison(app, request);
   return request;
 }
 

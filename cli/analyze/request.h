@@ -21,13 +21,15 @@ enum class View : uint8_t {
   timeline,
   serial,
   imbalance,
+  diff,
   check,
   export_,
+  html,
   index,
   pack,
   sql
 };
-enum class Format : uint8_t { text, json, csv, folded, pprof, speedscope, perfetto };
+enum class Format : uint8_t { text, json, csv, markdown, folded, pprof, speedscope, perfetto };
 
 struct Request {
   View view = View::summary;
@@ -41,6 +43,8 @@ struct Request {
   std::string function;
   std::string sql;
   TrustPolicy policy;
+  std::vector<std::string> baselines;
+  std::string junit;
 };
 
 /// Nothing if help or the version has been printed instead. Throws for bad usage.

@@ -43,10 +43,10 @@ bool MarkerReader::try_read(size_t index, uint64_t head) {
   // Acquire: pairs with the writer's release.
   if (__atomic_load_n(&shared->seal, __ATOMIC_ACQUIRE) != CANDOR_SEAL(lane.position)) return false;
   const candor_cell cell = *shared;
+  if (cell.time > checked_at_) checked_at_ = now();
   const uint64_t cells = 1 + (cell.name_length + sizeof cell - 1) / sizeof cell;
   if (cell.kind < CANDOR_BEGIN || cell.kind > CANDOR_RESUME || cell.name_length > CANDOR_LONGEST_NAME ||
-      cells > head - lane.position || cell.time < created_ ||
-      (cell.time > checked_at_ && cell.time > (checked_at_ = now())))
+      cells > head - lane.position || cell.time < created_ || cell.time > checked_at_)
     return false;
   MarkerEvent& event = lane.next;
   event.kind = static_cast<MarkerEvent::Kind>(cell.kind);

@@ -145,7 +145,7 @@ bool ChunkRing::drop_oldest() {
 
 bool ChunkRing::thin_two() {
   if (sealed_.size() < 2) return false;
-  const auto span_from = [](auto first) { return first[1].id.last - first->id.first; };
+  const auto span_from = [](const auto& first) { return first[1].id.last - first->id.first; };
   auto first = sealed_.begin();
   for (auto other = first + 1; other + 1 != sealed_.end(); ++other)
     if (span_from(other) < span_from(first)) first = other;

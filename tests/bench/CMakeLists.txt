@@ -2,3 +2,7 @@ add_executable(generate generate.cpp)
 target_link_libraries(generate PRIVATE candor_storage)
 candor_settings(generate)
 target_compile_options(generate PRIVATE -O2)
+
+add_executable(replay replay.cpp)
+target_link_libraries(replay PRIVATE candor_collector)
+candor_settings(replay)

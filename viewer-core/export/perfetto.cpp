@@ -198,7 +198,9 @@ class PerfettoWriter {
   void write_sample(Nanos time, const Entry& entry, const Task& task) {
     // What is left over goes to the function's next sample, so each function's total is right to one period.
     double& owed = owed_[selection_.leaf_of(entry.stack).function];
-    for (owed += selection_.value(entry.amounts); owed > period_ / 2; owed -= period_) {
+    owed += selection_.value(entry.amounts);
+    while (owed > period_ / 2) {
+      owed -= period_;
       use_sequence(entry.recording);
       const int64_t stack = int64_t{entry.stack} * 2 + (kind_of(entry.end) == StackKind::partial);
       Message message = Message().number(kTimestamp, time).number(kFlags, kNeedsState);

@@ -25,6 +25,8 @@ struct RecordingInfo {
   double cores = 0;
   bool waits = false;
   uint64_t raw_bytes = 0;
+  bool kernel_frames = false;
+  std::string window;
 };
 
 struct ProcessInfo {

@@ -30,6 +30,12 @@ StackEnd stack_end(int64_t id) { return static_cast<StackEnd>(checked_id(id, std
 
 Nanos part_of(Nanos amount, double share) { return std::llround(static_cast<double>(amount) * share); }
 
+/// The share of [start, end] that lies in [from, to].
+double share_within(Nanos start, Nanos end, Nanos from, Nanos to) {
+  if (end <= start) return from <= start && start <= to ? 1 : 0;
+  return to_seconds(std::max<Nanos>(std::min(end, to) - std::max(start, from), 0)) / to_seconds(end - start);
+}
+
 }  // namespace
 
 Amounts& Amounts::operator+=(const Amounts& other) {
@@ -58,6 +64,9 @@ Selection::Selection(const Profile& profile, Query query)
                             format_duration(profile.end)));
   choose_metric();
   choose_threads();
+  if (query_.metric == "wall" && !query_.wall_by_rank &&
+      std::count(recordings_.begin() + 1, recordings_.end(), true) > 1)
+    shared_wall_ = std::make_shared<SharedWall>(profile_, recordings_);
   modules_ = choose(
       "--module", query_.modules, profile.modules,
       [](const std::string& pattern, const ModuleInfo& module) {
@@ -158,21 +167,17 @@ bool Selection::in_chosen_region(uint32_t region) const {
   return regions_.empty();
 }
 
-/// The share of [start, end] that lies in the chosen range.
 double Selection::overlap(Nanos start, Nanos end) const {
-  if (!has_time_range()) return 1;
-  if (end <= start) return from_ <= start && start <= to_ ? 1 : 0;
-  return to_seconds(std::max<Nanos>(std::min(end, to_) - std::max(start, from_), 0)) /
-         to_seconds(end - start);
+  return has_time_range() ? share_within(start, end, from_, to_) : 1;
 }
 
-Nanos Selection::elapsed() const {
+Nanos Selection::elapsed(Nanos from, Nanos to) const {
   Nanos paused = 0;
   for (const auto& [recording, loss] : profile_.losses)
     if (loss.cause == Cause::paused && recordings_[recording])
-      paused += part_of(static_cast<Nanos>(loss.amount), overlap(loss.start, loss.end));
+      paused += part_of(static_cast<Nanos>(loss.amount), share_within(loss.start, loss.end, from, to));
   const auto chosen = std::count(recordings_.begin() + 1, recordings_.end(), true);
-  return std::max<Nanos>(to_ - from_ - paused / std::max<int64_t>(chosen, 1), 0);
+  return std::max<Nanos>(to - from - paused / std::max<int64_t>(chosen, 1), 0);
 }
 
 void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
@@ -196,6 +201,8 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
     entry.recording = profile_.processes[profile_.threads[entry.thread].process].recording;
     amounts.cpu = row.integer(6);
     amounts.wall = row.integer(7);
+    if (shared_wall_) amounts.wall = part_of(amounts.wall, shared_wall_->factor(entry.recording, time));
+    entry.busy_cores = busy_cores;
     amounts.wait = row.integer(8);
     amounts.preempted = row.integer(9);
     if (amounts.wait > 0) amounts.wait = part_of(amounts.wait, overlap(time - amounts.wait, time));
@@ -254,18 +261,14 @@ std::vector<Entry> Selection::totals(Split split) const {
     }
     bool operator==(const Key&) const = default;
   };
-  std::optional<SharedWall> shared;
-  if (query_.metric == "wall" && !query_.wall_by_rank &&
-      std::count(recordings_.begin() + 1, recordings_.end(), true) > 1)
-    shared.emplace(profile_, recordings_);
   std::vector<Entry> entries;
   if (!split.by_thread && !split.by_cpu && !split.by_region && !has_time_range() && threads_.empty() &&
-      regions_.empty() && !shared) {
+      regions_.empty() && !shared_wall_) {
     entries = stored_totals();
   } else {
     Interner<Key> keys;
-    for_each_sample([&](Nanos time, const Entry& sample) {
-      const Entry group{sample.stack,
+    for_each_sample([&](Nanos, const Entry& sample) {
+      const Entry group{split.by_stack ? sample.stack : 0,
                         sample.end,
                         split.by_thread ? sample.thread : 0,
                         split.by_cpu ? sample.cpu : 0,
@@ -276,13 +279,26 @@ std::vector<Entry> Selection::totals(Split split) const {
       const uint32_t id = keys.intern(
           {group.stack, group.cpu << 8 | static_cast<uint8_t>(group.end), group.thread, group.region});
       if (id > entries.size()) entries.push_back(group);
-      Amounts& sum = entries[id - 1].amounts;
-      sum += sample.amounts;
-      if (shared) sum.wall += part_of(sample.amounts.wall, shared->factor(sample.recording, time) - 1);
+      entries[id - 1].amounts += sample.amounts;
     });
   }
   if (!picks_samples_) add_unsampled(entries);
   return entries;
+}
+
+void Selection::for_each_unsampled(const std::function<void(Nanos, Nanos, const Entry&)>& visit) const {
+  Statement row =
+      profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
+  while (!picks_samples_ && row.step()) {
+    const uint32_t recording = checked_id(row.integer(0), recordings_.size());
+    const uint32_t stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
+    if (const double share = overlap(row.integer(2), row.integer(3)); recordings_[recording] && share > 0)
+      visit(row.integer(2), row.integer(3),
+            {.stack = stack,
+             .recording = recording,
+             .sampled = false,
+             .amounts = {.cpu = part_of(row.integer(4), share), .wall = part_of(row.integer(5), share)}});
+  }
 }
 
 /// Adds what makes CPU time sum to the kernel's total, and wall time to the elapsed time.
@@ -298,19 +314,13 @@ void Selection::add_unsampled(std::vector<Entry>& entries) const {
   }
   Nanos unclaimed = std::max<Nanos>(whole - claimed, 0);
 
-  Statement row =
-      profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
-  while (row.step()) {
-    const uint32_t recording = checked_id(row.integer(0), recordings_.size());
-    const uint32_t stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
-    const double share = overlap(row.integer(2), row.integer(3));
-    if (!recordings_[recording] || share == 0) continue;
-    if (entries.empty() || entries.back().stack != stack || entries.back().recording != recording)
-      entries.push_back({.stack = stack, .recording = recording, .sampled = false});
-    const Nanos wall = std::min(part_of(row.integer(5), share), unclaimed);
+  for_each_unsampled([&](Nanos, Nanos, const Entry& entry) {
+    if (entries.empty() || entries.back().stack != entry.stack || entries.back().recording != entry.recording)
+      entries.push_back({.stack = entry.stack, .recording = entry.recording, .sampled = false});
+    const Nanos wall = std::min(entry.amounts.wall, unclaimed);
     unclaimed -= wall;
-    entries.back().amounts += {.cpu = part_of(row.integer(4), share), .wall = wall};
-  }
+    entries.back().amounts += {.cpu = entry.amounts.cpu, .wall = wall};
+  });
   const uint32_t idle = checked_id(profile_.meta("idle_stack"), profile_.stacks.size());
   entries.push_back({.stack = idle, .sampled = false, .amounts = {.wall = unclaimed}});
 }

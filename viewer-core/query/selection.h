@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,7 +54,8 @@ struct Entry {
   uint32_t recording = 0;
   bool sampled = true;
   Amounts amounts;
-  uint32_t region = 0;  // A stack of region names
+  uint32_t region = 0;      // A stack of region names
+  uint16_t busy_cores = 0;  // Only of one sample
 };
 
 struct Marker {
@@ -66,6 +68,8 @@ struct Marker {
   double value = 0;
 };
 
+class SharedWall;
+
 class Selection {
  public:
   /// Throws for an unknown metric, and for a filter that matches nothing; the message lists what exists.
@@ -75,6 +79,7 @@ class Selection {
     bool by_thread = false;
     bool by_cpu = false;
     bool by_region = false;
+    bool by_stack = true;
   };
   /// Sums by stack, with the `[unsampled]` and `[idle]` entries unless samples are picked by what they are.
   std::vector<Entry> totals(Split split) const;
@@ -82,6 +87,8 @@ class Selection {
   /// In roughly the order of time, for each recording.
   void for_each_sample(const std::function<void(Nanos time, const Entry&)>& visit) const;
 
+  /// The stretches of CPU time without samples, with the amounts that fall in the chosen time.
+  void for_each_unsampled(const std::function<void(Nanos start, Nanos end, const Entry&)>& visit) const;
   /// Those that overlap the chosen time. `in_order` gives them by thread and start, and outer regions first.
   void for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const;
 
@@ -97,7 +104,10 @@ class Selection {
   Nanos from() const { return from_; }
   Nanos to() const { return to_; }
   /// The chosen range, without the pauses in it.
-  Nanos elapsed() const;
+  Nanos elapsed() const { return elapsed(from_, to_); }
+  Nanos elapsed(Nanos from, Nanos to) const;
+  /// Whether a filter asks what samples are, which leaves out the time that has none.
+  bool picks_samples() const { return picks_samples_; }
   bool has_recording(uint32_t id) const { return recordings_[id]; }
   bool has_time_range() const { return query_.from || query_.to; }
   bool is_filtered() const { return has_time_range() || picks_samples_ || !query_.ranks.empty(); }
@@ -122,6 +132,7 @@ class Selection {
   std::vector<bool> modules_;
   std::vector<bool> regions_;  // By the module that holds the name
   bool picks_samples_;
+  std::shared_ptr<const SharedWall> shared_wall_;  // Only for wall time over several recordings
   const FrameInfo* partial_root_;
 };
 

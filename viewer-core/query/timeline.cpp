@@ -39,6 +39,13 @@ void mark_coverage(const Selection& selection, Timeline& timeline) {
 
 }  // namespace
 
+std::vector<std::vector<Coverage>> coverage_by_recording(const Selection& selection, Nanos step,
+                                                         size_t buckets) {
+  Timeline timeline{.start = selection.from(), .step = step, .busy_cores = std::vector<double>(buckets)};
+  mark_coverage(selection, timeline);
+  return std::move(timeline.coverage);
+}
+
 bool is_useful(const Profile& profile, uint32_t stack) {
   for (; stack != 0; stack = profile.stacks[stack].parent) {
     const Role role =
@@ -57,7 +64,7 @@ Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit
   mark_coverage(selection, timeline);
 
   std::vector<Amounts> by_thread(profile.threads.size());
-  for (const Entry& entry : selection.totals({.by_thread = true}))
+  for (const Entry& entry : selection.totals({.by_thread = true, .by_stack = false}))
     if (entry.sampled) by_thread[entry.thread] += entry.amounts;
   for (uint32_t id = 1; id < by_thread.size(); ++id)
     if (by_thread[id].cpu > 0 || by_thread[id].wait > 0) timeline.threads.push_back({id, by_thread[id]});

@@ -28,6 +28,10 @@ struct Timeline {
   std::vector<std::vector<Coverage>> coverage;  // By recording; entry 0 has the worst of all
 };
 
+/// In buckets from the start of the selection. Entry 0 has the worst of all recordings.
+std::vector<std::vector<Coverage>> coverage_by_recording(const Selection& selection, Nanos step,
+                                                         size_t buckets);
+
 /// `limit` is the number of threads; 0 for all.
 Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit);
 

@@ -12,58 +12,104 @@ namespace {
 constexpr Cause kAlwaysFailing[] = {Cause::launch_failed, Cause::target_failed, Cause::interrupted,
                                     Cause::mixed_jobs, Cause::event_silent};
 
-TrustFinding judge_one(const Warning& warning, const TrustPolicy& policy, double whole_loss) {
+Finding judge_one(const Warning& warning, const TrustPolicy& policy, double whole_loss) {
   const CauseInfo& info = describe(warning.cause);
   const std::string name(info.name);
-  if (policy.fail_on.contains(warning.cause)) return {name, true, "--fail-on"};
-  if (policy.allow.contains(warning.cause)) return {name, false, "--allow"};
+  if (policy.fail_on.contains(warning.cause)) return {name, kExitUntrusted, "--fail-on"};
+  if (policy.allow.contains(warning.cause)) return {name, 0, "--allow"};
   if (info.severity == Severity::truncated) {
-    if (policy.allowed_loss == 0) return {name, true, "data was dropped"};
+    if (policy.allowed_loss == 0) return {name, kExitUntrusted, "data was dropped"};
     if (!warning.share)
-      return {name, true, "the size of the loss is unknown, so --allow-loss does not apply"};
+      return {name, kExitUntrusted, "the size of the loss is unknown, so --allow-loss does not apply"};
     const bool fails = whole_loss > policy.allowed_loss;
-    return {name, fails,
+    return {name, fails ? kExitUntrusted : 0,
             fmt::format("{} is lost in all, {} --allow-loss {}", format_share(whole_loss),
                         fails ? "more than" : "within", format_share(policy.allowed_loss))};
   }
   if (std::ranges::count(kAlwaysFailing, warning.cause) > 0)
-    return {name, true, "the run is not the one intended"};
-  if (info.severity == Severity::degraded) return {name, policy.strict, "fails with --strict"};
-  return {name, false, "a note"};
+    return {name, kExitUntrusted, "the run is not the one intended"};
+  if (info.severity == Severity::degraded)
+    return {name, policy.strict ? kExitUntrusted : 0, "fails with --strict"};
+  return {name, 0, "a note"};
+}
+
+Table findings_table(const std::vector<Finding>& findings) {
+  Table table{.columns = {{"name", "Check"},
+                          {"status", "Status"},
+                          {"reason", "Why", Unit::code},
+                          {"metric", ""},
+                          {"baseline", ""},
+                          {"self", ""},
+                          {"change", ""},
+                          {"noise", ""}}};
+  for (const Finding& finding : findings) {
+    const Change& change = finding.change;
+    const bool is_growth = !finding.metric.empty();
+    auto& row = table.rows.emplace_back(std::vector<Cell>{finding.name,
+                                                          finding.status != 0 ? "fail"
+                                                          : is_growth         ? "pass"
+                                                                              : "allowed",
+                                                          finding.reason});
+    if (is_growth)
+      row.insert(row.end(), {finding.metric, change.baseline, change.value, change.change(), change.noise});
+    row.resize(table.columns.size());
+  }
+  if (table.rows.empty())
+    for (Column& column : table.columns) column.title.clear();
+  return table;
+}
+
+std::string conclusion(const std::vector<Finding>& findings, int status) {
+  std::vector<std::string> failed;
+  for (const Finding& finding : findings)
+    if (finding.status == status && std::ranges::count(failed, finding.name) == 0)
+      failed.push_back(finding.name);
+  return status == 0 ? "PASS"
+                     : fmt::format("FAIL: {} ({})",
+                                   status == kExitUntrusted ? "the data cannot be trusted"
+                                                            : "slower than the baseline",
+                                   fmt::join(failed, ", "));
 }
 
 }  // namespace
 
-std::vector<TrustFinding> judge_trust(const Completeness& completeness, const TrustPolicy& policy) {
+std::vector<Finding> judge_trust(const Completeness& completeness, const TrustPolicy& policy) {
   double whole_loss = 0;
   for (const Warning& warning : completeness.warnings())
     if (describe(warning.cause).severity == Severity::truncated && !policy.allow.contains(warning.cause))
       whole_loss += warning.share.value_or(0);
-  std::vector<TrustFinding> findings;
-  if (completeness.samples() == 0) findings.push_back({"no_samples", true, "there is nothing to judge"});
+  std::vector<Finding> findings;
+  if (completeness.samples() == 0)
+    findings.push_back({"no_samples", kExitUntrusted, "there is nothing to judge"});
   for (const Warning& warning : completeness.warnings())
     findings.push_back(judge_one(warning, policy, whole_loss));
   return findings;
 }
 
-CheckOutcome check(const Selection& selection, const TrustPolicy& policy) {
-  CheckOutcome outcome{Report(Completeness(selection))};
-  Report& report = outcome.report;
-  Table table{.columns = {{"name", "Cause"}, {"status", "Status"}, {"reason", "Why"}}};
-  std::vector<std::string> failed;
-  for (const TrustFinding& finding : judge_trust(report.completeness, policy)) {
-    table.rows.push_back({finding.name, std::string(finding.fails ? "fail" : "allowed"), finding.reason});
-    if (finding.fails) failed.push_back(finding.name);
+CheckOutcome check(const Selection& selection, const Comparison* comparison, const TrustPolicy& policy) {
+  Report report{Completeness(selection)};
+  std::vector<Finding> findings = judge_trust(report.completeness, policy);
+  if (comparison) {
+    report.baselines = comparison->baselines();
+    report.notes.push_back(comparison->noise_note());
+    for (const auto judge : {judge_comparability, judge_regressions})
+      std::ranges::move(judge(*comparison, policy), std::back_inserter(findings));
   }
-  if (table.rows.empty())
-    for (Column& column : table.columns) column.title.clear();
-  outcome.exit_status = failed.empty() ? 0 : kExitUntrusted;
-  report.facts.push_back({{"exit_status", ""}, int64_t{outcome.exit_status}});
-  report.tables.push_back(std::move(table));
-  report.notes.push_back(failed.empty()
-                             ? "PASS"
-                             : fmt::format("FAIL: the data cannot be trusted ({})", fmt::join(failed, ", ")));
-  return outcome;
+  std::ranges::stable_sort(findings, std::greater(), &Finding::status);
+  for (const Finding& finding : findings)
+    if (const Change& change = finding.change;
+        finding.name == "[total wall]" && change.noise > policy.max_regression * change.baseline)
+      report.notes.push_back(
+          fmt::format("The noise exceeds --max-regression: total wall time could grow by {} unnoticed. More "
+                      "baselines, or a quieter machine, narrow that.",
+                      format_share(change.noise / change.baseline)));
+  const int status = findings.empty() ? 0 : findings[0].status;
+  report.facts.push_back({{"exit_status", ""}, int64_t{status}});
+  report.tables.push_back(findings_table(findings));
+  report.notes.push_back(conclusion(findings, status));
+  // CI systems take a suite without cases for an error.
+  if (findings.empty()) findings.push_back({"complete", 0, "nothing was dropped"});
+  return {std::move(report), status, std::move(findings)};
 }
 
 }  // namespace candor

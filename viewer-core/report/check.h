@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "viewer-core/report/report.h"
+#include "viewer-core/report/comparison.h"
 
 namespace candor {
 
@@ -15,23 +15,34 @@ struct TrustPolicy {
   bool strict = false;
   std::set<Cause> fail_on;
   std::set<Cause> allow;
-  double allowed_loss = 0;  // A share of the data
+  double allowed_loss = 0;       // A share of the data
+  double max_regression = 0.05;  // A share of the baseline's total
 };
 
-struct TrustFinding {
-  std::string name;  // A cause, or "no_samples"
-  bool fails = false;
+struct Finding {
+  std::string name;  // A cause, a condition such as "no_samples", or what has grown
+  int status = 0;    // The exit status that it asks for
   std::string reason;
+  std::string metric;  // Empty unless it is about growth
+  Change change;
 };
 
 /// One finding for each warning.
-std::vector<TrustFinding> judge_trust(const Completeness& completeness, const TrustPolicy& policy);
+std::vector<Finding> judge_trust(const Completeness& completeness, const TrustPolicy& policy);
+/// Whether the baselines can be trusted, are like the run, and can show growth as small as the threshold.
+std::vector<Finding> judge_comparability(const Comparison& comparison, const TrustPolicy& policy);
+/// The functions that have grown past the threshold, the worst first, and then the totals.
+std::vector<Finding> judge_regressions(const Comparison& comparison, const TrustPolicy& policy);
 
 struct CheckOutcome {
   Report report;
   int exit_status = 0;
+  std::vector<Finding> findings;
 };
 
-CheckOutcome check(const Selection& selection, const TrustPolicy& policy);
+/// `comparison` may be null.
+CheckOutcome check(const Selection& selection, const Comparison* comparison, const TrustPolicy& policy);
+
+void print_junit(const std::vector<Finding>& findings, std::FILE* out);
 
 }  // namespace candor

@@ -69,6 +69,10 @@ std::string json_string(const std::string& bytes) { return dump(bytes); }
 
 void print_json(const Report& report, std::FILE* out) {
   fmt::print(out, "{{\"completeness\": {}", dump(to_json(report.completeness)));
+  Json baselines;
+  for (const Baseline& baseline : report.baselines)
+    baselines.push_back({{"name", baseline.name}, {"completeness", to_json(baseline.completeness)}});
+  if (!baselines.empty()) fmt::print(out, ",\n \"baselines\": {}", dump(baselines));
   for (const Fact& fact : report.facts)
     if (!fact.column.key.empty())
       fmt::print(out, ",\n {}: {}", dump(fact.column.key), dump(to_json(fact.value)));
@@ -97,8 +101,8 @@ void print_csv(const Report& report, std::FILE* out) {
   header.reserve(table.columns.size());
   for (const Column& column : table.columns) header.emplace_back(column.key);
   print_row(header, "completeness");
-  for (const std::vector<Cell>& row : table.rows) print_row(row, report.completeness.verdict());
-  if (table.rows.empty()) print_row(std::vector<Cell>(header.size()), report.completeness.verdict());
+  for (const std::vector<Cell>& row : table.rows) print_row(row, verdict_name(report.severity()));
+  if (table.rows.empty()) print_row(std::vector<Cell>(header.size()), verdict_name(report.severity()));
 }
 
 }  // namespace candor

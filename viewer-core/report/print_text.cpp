@@ -79,20 +79,6 @@ void print_wrapped(std::string_view lead, std::string_view bytes, const TextStyl
   end_line();
 }
 
-std::string format_cell(const Cell& cell, Unit unit) {
-  if (const auto* text = std::get_if<std::string>(&cell)) return printable(*text);
-  if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
-  const auto* number = std::get_if<double>(&cell);
-  if (!number) return {};
-  switch (unit) {
-    case Unit::seconds: return fmt::format("{:.3f} s", *number);
-    case Unit::share: return fmt::format("{:.1f}%", *number * 100);
-    case Unit::count: return fmt::format("{:.0f}", *number);
-    case Unit::ratio: return fmt::format("{:.2f}", *number);
-    default: return fmt::format("{}", *number);
-  }
-}
-
 struct ShownColumn {
   std::vector<std::string> cells;  // The title first
   size_t width = 0;
@@ -161,9 +147,8 @@ void print_table(const Table& table, const TextStyle& style, std::FILE* out) {
     print_wrapped("", fmt::format("({} more; --limit 0 shows all)", table.omitted), style, out);
 }
 
-}  // namespace
-
-void print_completeness(const Completeness& completeness, const TextStyle& style, std::FILE* out) {
+void print_verdict(const Completeness& completeness, const TextStyle& style, std::FILE* out,
+                   const std::string& title) {
   std::string verdict(completeness.verdict());
   if (completeness.severity() != Severity::note)
     for (char& c : verdict) c = static_cast<char>(std::toupper(c));
@@ -172,7 +157,7 @@ void print_completeness(const Completeness& completeness, const TextStyle& style
     if (const int64_t count = completeness.stacks(static_cast<StackKind>(kind)); count > 0)
       kinds.push_back(fmt::format("{} {}", count, kStackKindNames[kind]));
   print_wrapped("",
-                fmt::format("Completeness: {} ({} samples{}{})", verdict, completeness.samples(),
+                fmt::format("{}: {} ({} samples{}{})", title, verdict, completeness.samples(),
                             kinds.empty() ? "" : "; stacks: ", fmt::join(kinds, ", ")),
                 style, out, kSeverityColours[static_cast<size_t>(completeness.severity())]);
   for (const Warning& warning : completeness.warnings()) {
@@ -183,8 +168,31 @@ void print_completeness(const Completeness& completeness, const TextStyle& style
   }
 }
 
+}  // namespace
+
+std::string format_cell(const Cell& cell, Unit unit) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return printable(*text);
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
+  const auto* number = std::get_if<double>(&cell);
+  if (!number) return {};
+  switch (unit) {
+    case Unit::seconds: return fmt::format("{:.3f} s", *number);
+    case Unit::change: return fmt::format("{:+.3f} s", *number);
+    case Unit::share: return fmt::format("{:.1f}%", *number * 100);
+    case Unit::count: return fmt::format("{:.0f}", *number);
+    case Unit::ratio: return fmt::format("{:.2f}", *number);
+    default: return fmt::format("{}", *number);
+  }
+}
+
+void print_completeness(const Report& report, const TextStyle& style, std::FILE* out) {
+  print_verdict(report.completeness, style, out, "Completeness");
+  for (const Baseline& baseline : report.baselines)
+    print_verdict(baseline.completeness, style, out, "Baseline " + baseline.name);
+}
+
 void print_text(const Report& report, const TextStyle& style, std::FILE* out) {
-  print_completeness(report.completeness, style, out);
+  print_completeness(report, style, out);
   size_t widest = 0;
   for (const Fact& fact : report.facts) widest = std::max(widest, fact.column.title.size());
   if (widest > 0) fmt::print(out, "\n");

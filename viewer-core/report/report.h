@@ -17,6 +17,7 @@ using Cell = std::variant<std::monostate, int64_t, double, std::string, std::vec
 enum class Unit : uint8_t {
   plain,
   seconds,
+  change,  // Seconds, with a sign
   share,
   count,
   ratio,
@@ -52,12 +53,21 @@ struct Fact {
   Cell value;
 };
 
+struct Baseline {
+  std::string name;
+  Completeness completeness;
+};
+
 struct Report {
   explicit Report(Completeness judged) : completeness(std::move(judged)) {}
   /// Also notes the metric and the filters.
   explicit Report(const Selection& selection);
 
+  /// The worst of its own and its baselines'.
+  Severity severity() const;
+
   Completeness completeness;
+  std::vector<Baseline> baselines;
   std::vector<Fact> facts;
   std::vector<Table> tables;  // The one with the key "rows" is the main one, and all that CSV has.
   std::vector<std::string> notes;
@@ -68,11 +78,15 @@ struct TextStyle {
   bool colour = false;
 };
 
+std::string format_cell(const Cell& cell, Unit unit);
 void print_text(const Report& report, const TextStyle& style, std::FILE* out);
-void print_completeness(const Completeness& completeness, const TextStyle& style, std::FILE* out);
+void print_completeness(const Report& report, const TextStyle& style, std::FILE* out);
 /// With its quotes.
 std::string json_string(const std::string& bytes);
 void print_json(const Report& report, std::FILE* out);
+void print_markdown(const Report& report, std::FILE* out);
+/// For an element or an attribute, also of HTML.
+std::string xml_text(std::string_view bytes);
 void print_csv(const Report& report, std::FILE* out);
 
 }  // namespace candor

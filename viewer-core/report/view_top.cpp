@@ -88,6 +88,12 @@ Report::Report(const Selection& selection) : completeness(selection) {
   facts.push_back({{"to", "To", Unit::seconds}, to_seconds(selection.to())});
 }
 
+Severity Report::severity() const {
+  Severity worst = completeness.severity();
+  for (const Baseline& baseline : baselines) worst = std::max(worst, baseline.completeness.severity());
+  return worst;
+}
+
 Unit metric_unit(const Selection& selection) {
   return selection.metric_is_time() ? Unit::seconds : Unit::count;
 }

@@ -26,7 +26,8 @@ std::optional<Symbol> find_kept(const std::vector<Symbol>& sorted, uint64_t addr
   std::set<std::string_view> names;
   auto at = std::ranges::upper_bound(sorted, address, {}, &Symbol::start);
   for (int step = 0; step < kMaxOverlappingSymbols && at != sorted.begin() && (is_jit || !found); ++step) {
-    if (!(--at)->contains(address) || !names.insert(at->name).second) continue;
+    --at;
+    if (!at->contains(address) || !names.insert(at->name).second) continue;
     if (found)
       found->name += " or " + at->name;
     else

@@ -59,6 +59,8 @@ struct candor_memory {
 
 #if defined(__linux__) && defined(__LP64__) && !defined(CANDOR_NO_MARKERS)
 
+/* NOLINTBEGIN(modernize-use-nullptr): this is C too. */
+
 /* Under names of our own, since strict C hides the usual declarations. */
 long candor_syscall(long number, ...) __asm__("syscall");
 int candor_clock(int clock, void* time) __asm__("clock_gettime");
@@ -81,7 +83,7 @@ __attribute__((noinline, cold, unused)) static uintptr_t candor_attach(void) {
   if (file >= 0 && candor_syscall(SYS_pread64, file, &magic, 8L, 0L) == 8 && magic == CANDOR_MEMORY_MAGIC)
     address = candor_syscall(SYS_mmap, 0L, size, 3L, 1L, file, 0L);
   if (file >= 0) candor_syscall(SYS_close, file);
-  if (address != -1) candor_at_fork(0, 0, candor_forget_ids);
+  if (address != -1) candor_at_fork(NULL, NULL, candor_forget_ids);
   errno = saved;
   return address == -1 ? 1 : (uintptr_t)address;
 }
@@ -130,6 +132,8 @@ static __inline__ void candor_emit(int kind, const char* name, double value) {
   if (memory != 1) candor_write((struct candor_memory*)memory, kind, name, value);
 }
 
+/* NOLINTEND(modernize-use-nullptr) */
+
 #else
 
 static __inline__ void candor_emit(int kind, const char* name, double value) {
@@ -139,13 +143,13 @@ static __inline__ void candor_emit(int kind, const char* name, double value) {
 #endif
 
 static __inline__ void candor_region_begin(const char* name) { candor_emit(CANDOR_BEGIN, name, 0); }
-static __inline__ void candor_region_end(void) { candor_emit(CANDOR_END, 0, 0); }
+static __inline__ void candor_region_end(void) { candor_emit(CANDOR_END, "", 0); }
 static __inline__ void candor_mark(const char* name) { candor_emit(CANDOR_MARK, name, 0); }
 static __inline__ void candor_counter(const char* name, double value) {
   candor_emit(CANDOR_COUNTER, name, value);
 }
-static __inline__ void candor_pause(void) { candor_emit(CANDOR_PAUSE, 0, 0); }
-static __inline__ void candor_resume(void) { candor_emit(CANDOR_RESUME, 0, 0); }
+static __inline__ void candor_pause(void) { candor_emit(CANDOR_PAUSE, "", 0); }
+static __inline__ void candor_resume(void) { candor_emit(CANDOR_RESUME, "", 0); }
 
 #ifdef __cplusplus
 }

@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
   char path[64];
   int collector = 0;
   snprintf(path, sizeof path, "/proc/%d/stat", getppid());
-  if (argc < 3 || fscanf(fopen(path, "r"), "%*d %*s %*c %d", &collector) != 1) return 2;
+  if (argc < 3 || !freopen(path, "r", stdin) || scanf("%*d %*s %*c %d", &collector) != 1) return 2;
   void* library = dlopen(argv[1], RTLD_NOW);
   ((Work*)dlsym(library, "first"))(0.1);
   kill(collector, SIGSTOP);

@@ -25,6 +25,7 @@ int main(void) {
   char path[64];
   snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   FILE* map = fopen(path, "w");
+  if (!map) return 2;
   fprintf(map, "%lx 80 leaf\n", (unsigned long)code);
   fclose(map);
   outer((Loop*)code);

@@ -1,0 +1,127 @@
+// `diff`, `check --baseline`, and the nightly recipe.
+#include <fmt/format.h>
+
+#include "schemas/text.h"
+#include "tests/e2e/product.h"
+
+namespace candor::testing {
+namespace {
+
+std::string duties(const std::string& seconds, const std::string& options = "",
+                   const std::string& flags = "") {
+  return record(options, build("duties.c", flags) + " " + seconds).dir;
+}
+
+Analysis gate(const std::string& now, const std::string& baseline, const std::string& options = "") {
+  return analyze(fmt::format("check {} --baseline {} {}", now, baseline, options));
+}
+
+/// The names of the checks that failed, each followed by a space.
+std::string failures(const Analysis& checked) {
+  std::string names;
+  for (const Row& row : checked.rows)
+    if (row.text("status") == "fail") names += row.text("name") + " ";
+  return names;
+}
+
+TEST_CASE("diff matches across builds and clones, and has both sides' completeness") {
+  const std::string before = duties("0.4 0.5", "", "-DFIRST='\"first.constprop.0\"'");
+  const std::string after = duties("0.8 0.4", "", "-DFIRST='\"first.constprop.7\"' -O1");
+  const std::string both = fmt::format("diff {} --baseline {} ", after, before);
+  const Analysis diff = analyze(both + "--fold-system");
+  CHECK(diff.first() == "first");
+  CHECK(diff.sum("first", "change") == doctest::Approx(0.4).epsilon(0.04));
+  CHECK(diff.sum("first", "noise") == doctest::Approx(0.04).epsilon(0.02));
+  CHECK(diff.sum("second", "change") == doctest::Approx(-0.1).epsilon(0.04));
+  CHECK(analyze(both + "--by module --fold-system").rows.at(0).number("change") ==
+        doctest::Approx(0.3).epsilon(0.04));
+  CHECK(analyze(both + "--by region").first() == "[no region]");
+
+  sh(fmt::format("truncate -s -20 {}/raw/*", before));
+  CHECK_HAS(sh(analyze_command() + both), "chunk_damaged");
+  CHECK_HAS(sh(analyze_command() + both + "--format json"), "chunk_damaged");
+  CHECK(run(analyze_command() + both + "--fail-on-truncation").status == 3);
+}
+
+TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest::test_suite("alone")) {
+  const std::string fast = duties("0.3 0.3");
+  const std::string slow = duties("0.3 1.5");
+  const std::string junit = scratch("junit.xml");
+  const Analysis worse = gate(slow, fast, "--junit " + junit);
+  CHECK(worse.status == 1);
+  CHECK(worse.first() == "second");
+  CHECK_HAS(failures(worse), "[total cpu]");
+  CHECK_HAS(
+      sh(fmt::format("python3 -c 'import sys, xml.etree.ElementTree as e; print(*(c.get(\"name\") for c in "
+                     "e.parse(sys.argv[1]).iterfind(\".//testcase[failure]\")))' {}",
+                     junit)),
+      "second");
+  const Outcome text =
+      run(fmt::format("{}check {} --baseline {} --format markdown", analyze_command(), slow, fast));
+  CHECK_HAS(text.out, "| second | fail |");
+  CHECK_HAS(text.out, "noise floor");
+  CHECK(gate(slow, fast, "--max-regression 900%").status == 0);
+  CHECK(gate(fast, slow, "--max-regression 25%").status == 0);
+  CHECK(gate(fast, fast).status == 0);
+  // One run, however often it is named, says nothing about the noise.
+  CHECK_HAS(
+      sh(fmt::format("{0}check {1} --baseline {1} --baseline {1} --baseline {1}", analyze_command(), fast)),
+      "noise floor");
+
+  CHECK(run(fmt::format("{}check {} --baseline /nonexistent --junit {}", analyze_command(), fast, junit))
+            .status == 2);
+  CHECK_HAS(sh("cat " + junit), "<error");
+}
+
+TEST_CASE("the gate refuses runs that cannot be compared") {
+  need_perf_events();
+  const std::string plain = duties("0.3 0.3");
+  const auto refused_for = [&](const std::string& other, const std::string& reason) {
+    for (const Analysis& checked : {gate(plain, other), gate(other, plain)}) {
+      CHECK(checked.status == 3);
+      CHECK_HAS(failures(checked), reason);
+    }
+  };
+  refused_for(duties("0.05 0.05"), "too_few_samples");
+  refused_for(duties("0.3 0.3", "", "-s"), "too_few_names");
+  refused_for(duties("0.3 0.3", "--duration 0.5"), "different_window");
+  refused_for(duties("0.3 0.3", "--sampler ptrace"), "different_event");
+  refused_for(generate(2, 1, 1000), "different_ranks");
+  refused_for(generate(0, 999, 1000), "different_cores");
+  refused_for(record("", fmt::format("sh -c '{} 0.3 0.3; exit 1'", build("duties.c"))).dir, "target_failed");
+}
+
+TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone")) {
+  const std::string container = "unshare --map-current-user --pid --fork --mount-proc ";
+  const How locked_down{User::ordinary, deny_perf_events};
+  if (run(container + "true", locked_down).status != 0) skip("an ordinary user cannot make a PID namespace");
+  const std::string job = scratch_folder("job");
+  sh(fmt::format(
+      "cd {} && awk '/^```sh/ {{ file = \"step\" ++n; next }} /^```/ {{ file = \"\" }} file {{ print "
+      "> file }}' {}",
+      job, shell_word(CANDOR_SOURCE_DIR "/docs/nightly.md")));
+  const auto night = [&](const std::string& seconds, const std::string& flags) {
+    const std::string program = scratch("program");
+    sh(fmt::format("cp {} {}", build("duties.c", flags), program));
+    write_file(job + "/app", fmt::format("#!/bin/sh\nexec {} {}\n", program, seconds));
+    const std::string start =
+        fmt::format("cd {} && PATH=$(dirname {}):$PATH {}sh ", job, collect_command(), container);
+    sh("chmod a+rx " + job + "/app");
+    const Outcome recorded = run(start + "step1", locked_down);
+    REQUIRE_MESSAGE(recorded.status == 0, recorded.err);
+    const int status = run(start + "step2", locked_down).status;
+    sh(fmt::format("rm {} && find {} -name index.sqlite -delete", program, job));
+    return status;
+  };
+  CHECK(night("1.5 1.5", "-O1") == 0);
+  CHECK(night("1 1.2", "-O2") == 0);
+  CHECK(night("1 4", "-O3") == 1);
+  CHECK_HAS(sh("cat " + job + "/candor.md"), "fallback_sampler");
+  CHECK_HAS(sh("grep -m1 '| fail' " + job + "/candor.md"), "| second |");
+  CHECK_HAS(sh("cat " + job + "/candor.xml"), "<failure");
+  CHECK_HAS(sh("head -c 20000 " + job + "/candor.html"), "Baseline history/");
+  CHECK(sh("ls " + job + "/history | wc -l") == "2\n");
+}
+
+}  // namespace
+}  // namespace candor::testing

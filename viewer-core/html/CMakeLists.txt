@@ -1,0 +1,20 @@
+# The page is compiled in. Its modules become one script, in this order, without their import lines.
+set(modules format.js data.js state.js tree.js select.js frames.js flame.js timeline.js table.js findings.js main.js)
+set(script "")
+foreach(module ${modules})
+  file(READ ${module} text)
+  string(REGEX REPLACE "\nimport [^\n]*" "" text "${text}")
+  string(APPEND script "${text}")
+endforeach()
+file(READ page.html html)
+file(READ page.css style)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${modules} page.html page.css)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/page_assets.inc @ONLY CONTENT [[
+constexpr std::string_view kPageHtml = R"asset(@html@)asset";
+constexpr std::string_view kPageStyle = R"asset(@style@)asset";
+constexpr std::string_view kPageScript = R"asset(@script@)asset";
+]])
+
+find_package(Boost 1.74 REQUIRED)
+candor_library(candor_html SOURCES course.cpp cube.cpp diff_tree.cpp name_tree.cpp page.cpp LINKS candor_report Boost::headers)
+target_include_directories(candor_html SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

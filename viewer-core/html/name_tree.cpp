@@ -1,0 +1,80 @@
+#include "viewer-core/html/name_tree.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <utility>
+
+#include "schemas/text.h"
+#include "viewer-core/report/report.h"
+
+namespace candor {
+
+constexpr size_t kLongestName = 2000;
+
+uint32_t NameTree::name(const Name& name) {
+  const auto [entry, is_new] = name_ids_.try_emplace({name.function, name.module}, names_.size());
+  if (is_new) names_.push_back(name);
+  return entry->second;
+}
+
+void NameTree::weigh(uint32_t node, double weight) {
+  if (weights_.size() < size()) weights_.resize(size());
+  weights_[node] += weight;
+}
+
+std::vector<uint32_t> NameTree::cut(size_t limit) {
+  weights_.resize(size());
+  std::vector<double> totals = weights_;
+  for (uint32_t id = size() - 1; id > 0; --id) totals[nodes_[id].parent] += totals[id];
+  // No child outweighs its parent, and ties go to the parent, so the heaviest nodes form a tree.
+  std::vector<uint32_t> heaviest(size());
+  std::iota(heaviest.begin(), heaviest.end(), 0);
+  std::ranges::stable_sort(heaviest, std::greater(), [&](uint32_t id) { return totals[id]; });
+  std::vector<bool> kept(size());
+  for (const uint32_t id : std::span(heaviest).first(std::min(limit, size()))) kept[id] = true;
+
+  const Interner<StackNode> old_nodes = std::exchange(nodes_, {});
+  const std::vector<double> old_weights = std::exchange(weights_, {});
+  std::vector<uint32_t> numbers(old_nodes.size());
+  for (uint32_t id = 1; id < numbers.size(); ++id) {
+    const auto [parent, name] = old_nodes[id];
+    numbers[id] = kept[parent] ? add(numbers[parent], kept[id] ? name : smaller_calls_) : numbers[parent];
+    weigh(numbers[id], old_weights[id]);
+  }
+  return numbers;
+}
+
+double NameTree::cut_share() const {
+  double cut = 0;
+  for (uint32_t id = 1; id < weights_.size(); ++id)
+    cut += nodes_[id].location == smaller_calls_ ? weights_[id] : 0;
+  return cut > 0 ? cut / std::accumulate(weights_.begin(), weights_.end(), 0.0) : 0;
+}
+
+std::string NameTree::json() const {
+  const auto shown = [](const std::string& text) {
+    return json_string(printable(text.substr(0, kLongestName)) + (text.size() > kLongestName ? "…" : ""));
+  };
+  std::vector<std::string> functions;
+  std::vector<std::string> modules;
+  std::vector<int> system;
+  std::vector<uint32_t> parents;
+  std::vector<uint32_t> names;
+  std::vector<uint32_t> numbers(names_.size(), UINT32_MAX);  // Only the names in use are written.
+  for (const auto [parent, id] : nodes_.values()) {
+    if (numbers[id] == UINT32_MAX) {
+      numbers[id] = functions.size();
+      functions.push_back(shown(names_[id].function));
+      modules.push_back(shown(names_[id].module));
+      system.push_back(names_[id].is_system);
+    }
+    parents.push_back(parent);
+    names.push_back(numbers[id]);
+  }
+  return fmt::format(R"("names":[{}],"modules":[{}],"system":[{}],"parent":[{}],"name":[{}])",
+                     fmt::join(functions, ","), fmt::join(modules, ","), fmt::join(system, ","),
+                     fmt::join(parents, ","), fmt::join(names, ","));
+}
+
+}  // namespace candor

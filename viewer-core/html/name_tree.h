@@ -1,0 +1,44 @@
+// The call tree as the page gets it: by name and module, and no larger than asked for.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "viewer-core/query/selection.h"
+
+namespace candor {
+
+class NameTree {
+ public:
+  struct Name {
+    std::string function;
+    std::string module;
+    bool is_system = false;
+  };
+
+  uint32_t name(const Name& name);
+
+  uint32_t add(uint32_t parent, uint32_t name) { return nodes_.intern({parent, name}); }
+  /// Weights decide which nodes `cut` keeps.
+  void weigh(uint32_t node, double weight);
+
+  /// Keeps the `limit` heaviest nodes, and replaces the others by a child `[smaller calls]` of the nearest
+  /// one that is kept. Returns the new number of each old node.
+  std::vector<uint32_t> cut(size_t limit);
+
+  size_t size() const { return nodes_.size(); }
+  /// The share of the weight whose innermost frames have been cut.
+  double cut_share() const;
+  /// The JSON members `names`, `modules`, `system`, `parent` and `name`. A parent comes before its children.
+  std::string json() const;
+
+ private:
+  std::map<std::pair<std::string, std::string>, uint32_t> name_ids_;
+  std::vector<Name> names_{1};
+  Interner<StackNode> nodes_;  // Its `location` is a name.
+  std::vector<double> weights_;
+  uint32_t smaller_calls_ = name({"[smaller calls]"});
+};
+
+}  // namespace candor

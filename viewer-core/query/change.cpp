@@ -1,0 +1,74 @@
+#include "viewer-core/query/change.h"
+
+#include <cmath>
+
+namespace candor {
+namespace {
+
+constexpr double kNormal99 = 2.326;
+
+/// The 99th percentile of Student's t, for two or more degrees of freedom.
+double student_99(size_t freedom) {
+  constexpr double kFromTwo[] = {6.965, 4.541, 3.747, 3.365, 3.143, 2.998, 2.896, 2.821, 2.764};
+  return freedom - 2 < std::size(kFromTwo) ? kFromTwo[freedom - 2]
+                                           : kNormal99 + 4.4 / static_cast<double>(freedom);
+}
+
+ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyRow& now,
+                      const std::vector<TallyRow>& baselines) {
+  ChangeRow row{name, kind, {}, now.total};
+  std::vector<Estimate> earlier(baselines.size());
+  for (size_t measure = 0; measure < row.measures.size(); ++measure) {
+    std::ranges::transform(baselines, earlier.begin(),
+                           [&](const TallyRow& baseline) { return baseline.self[measure]; });
+    row.measures[measure] = compare(now.self[measure], earlier);
+  }
+  return row;
+}
+
+}  // namespace
+
+Change compare(Estimate now, std::span<const Estimate> baselines) {
+  const auto count = static_cast<double>(baselines.size());
+  double mean = 0;
+  double sampling = now.variance;
+  for (const Estimate& baseline : baselines) {
+    mean += baseline.value / count;
+    sampling += baseline.variance / count / count;
+  }
+  double squares = 0;
+  for (const Estimate& baseline : baselines) squares += std::pow(baseline.value - mean, 2);
+  // A prediction interval for one more run. The spread of the baselines includes their sampling noise.
+  const double between_runs =
+      baselines.size() >= kBaselinesForNoise
+          ? student_99(baselines.size() - 1) * std::sqrt(squares / (count - 1) * (1 + 1 / count))
+          : std::max(kNoiseFloor * mean, std::abs(baselines.front().value - baselines.back().value));
+  return {mean, now.value, std::max(between_runs, kNormal99 * std::sqrt(sampling))};
+}
+
+Changes compare(const Tally& now, std::span<const Tally* const> baselines) {
+  std::map<std::string, TallyRow::Kind> kinds;
+  std::vector<TallyRow> earlier;
+  for (const auto& [name, row] : now.rows) kinds.emplace(name, row.kind);
+  for (const Tally* baseline : baselines) {
+    for (const auto& [name, row] : baseline->rows) kinds.emplace(name, row.kind);
+    earlier.push_back(baseline->whole);
+  }
+  Changes changes{compare_row("[total]", TallyRow::Kind::label, now.whole, earlier)};
+  for (const auto& entry : kinds) {
+    const auto row_in = [&](const Tally* tally) {
+      const auto found = tally->rows.find(entry.first);
+      return found != tally->rows.end() ? found->second : TallyRow();
+    };
+    std::ranges::transform(baselines, earlier.begin(), row_in);
+    ChangeRow row = compare_row(entry.first, entry.second, row_in(&now), earlier);
+    if (std::ranges::any_of(row.measures,
+                            [](const Change& change) { return change.value > 0 || change.baseline > 0; }))
+      changes.rows.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(changes.rows, std::greater(),
+                           [](const ChangeRow& row) { return std::abs(row[Measure::chosen].change()); });
+  return changes;
+}
+
+}  // namespace candor

@@ -1,0 +1,40 @@
+// How a run differs from its baselines, and how much of that could be chance.
+#pragma once
+
+#include <span>
+
+#include "viewer-core/query/tally.h"
+
+namespace candor {
+
+/// With fewer baselines the run-to-run noise is unknown, and taken to be this share of each amount.
+inline constexpr size_t kBaselinesForNoise = 3;
+inline constexpr double kNoiseFloor = 0.1;
+
+struct Change {
+  double baseline = 0;  // The mean
+  double value = 0;
+  double noise = 0;  // An unchanged program grows by more than this in one run of a hundred.
+
+  double change() const { return value - baseline; }
+};
+
+Change compare(Estimate now, std::span<const Estimate> baselines);
+
+struct ChangeRow {
+  std::string name;
+  TallyRow::Kind kind = TallyRow::Kind::work;
+  std::array<Change, 3> measures{};
+  double total = 0;  // In the new run, with callees
+
+  const Change& operator[](Measure measure) const { return measures[static_cast<size_t>(measure)]; }
+};
+
+struct Changes {
+  ChangeRow whole;
+  std::vector<ChangeRow> rows;  // The largest change in the chosen metric first
+};
+
+Changes compare(const Tally& now, std::span<const Tally* const> baselines);
+
+}  // namespace candor

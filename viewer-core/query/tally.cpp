@@ -1,0 +1,156 @@
+#include "viewer-core/query/tally.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "schemas/text.h"
+#include "viewer-core/query/timeline.h"
+
+namespace candor {
+namespace {
+
+constexpr std::string_view kCloneMarks =
+    "._omp_fn .omp_outlined .constprop .isra .part .cold .lto_priv .llvm .localalias .specialized .__uniq "
+    ".__part";
+
+std::string lasting_module(const ModuleInfo& module) {
+  const size_t version = module.name.find(".so.");
+  return version == std::string::npos ? module.name : module.name.substr(0, version + 3);
+}
+
+std::map<std::string, std::string> conditions_of(const Profile& profile) {
+  std::set<std::string> events;
+  std::set<std::string> windows;
+  std::set<double> cores;
+  std::set<int64_t> ranks;
+  for (const RecordingInfo& recording : std::span(profile.recordings).subspan(1)) {
+    events.insert(fmt::format("{}{}{}{}", recording.sampler,
+                              recording.kernel_frames ? " with kernel frames" : "",
+                              profile.events.empty() ? "" : " -e ", fmt::join(profile.events, ",")));
+    if (!recording.window.empty()) windows.insert(recording.window);
+    cores.insert(recording.cores);
+    if (recording.rank) ranks.insert(*recording.rank);
+  }
+  for (const ProcessInfo& process : profile.processes)
+    if (process.rank) ranks.insert(*process.rank);
+  const bool paused = std::ranges::any_of(
+      profile.losses, [](const LossInfo& info) { return info.loss.cause == Cause::paused; });
+  if (windows.empty()) windows.insert(paused ? "a run with pauses" : "the whole run");
+  return {{"event", fmt::format("{}", fmt::join(events, " and "))},
+          {"cores", fmt::format("{:g}", fmt::join(cores, " and "))},
+          {"ranks", std::to_string(ranks.size())},
+          {"window", fmt::format("{}", fmt::join(windows, " and "))}};
+}
+
+/// Finds the rows of an entry.
+class TallyKeys {
+ public:
+  TallyKeys(const Profile& profile, Dimension by, std::map<std::string, TallyRow>& rows)
+      : profile_(profile), by_(by), rows_(rows), by_function_(profile.functions.size()) {}
+
+  /// Innermost first.
+  std::vector<TallyRow*> of(const Selection& selection, const Entry& entry) {
+    std::vector<TallyRow*> rows;
+    if (by_ == Dimension::region && entry.sampled) {
+      for (uint32_t node = entry.region; node != 0; node = profile_.stacks[node].parent)
+        rows.push_back(&rows_[profile_.name_of(node)]);
+      if (rows.empty()) rows.push_back(&rows_["[no region]"]);
+      return rows;
+    }
+    selection.stack_of(entry, frames_);
+    for (const FrameInfo* frame : frames_) rows.push_back(of_function(frame->function));
+    return rows;
+  }
+
+ private:
+  TallyRow* of_function(uint32_t id) {
+    TallyRow*& row = by_function_[id];
+    if (row) return row;
+    const FunctionInfo& function = profile_.functions[id];
+    const ModuleInfo& module = profile_.modules[function.module];
+    row = &rows_[by_ == Dimension::module ? lasting_module(module) : lasting_name(profile_, id)];
+    const bool in_runtime = function.role == Role::overhead || function.role == Role::gpu_wait;
+    row->kind = module.is_label ? TallyRow::Kind::label
+                : in_runtime    ? TallyRow::Kind::runtime
+                                : TallyRow::Kind::work;
+    return row;
+  }
+
+  const Profile& profile_;
+  Dimension by_;
+  std::map<std::string, TallyRow>& rows_;
+  std::vector<TallyRow*> by_function_;
+  std::vector<const FrameInfo*> frames_;
+};
+
+}  // namespace
+
+std::string clone_parent(const std::string& name) {
+  // Old clang numbers its regions, and names no parent.
+  if (name.starts_with(".omp_outlined."))
+    return ".omp_outlined." + name.substr(std::min(name.find(' '), name.size()));
+  size_t end = name.find(" [clone ");
+  for (const std::string_view mark : split(kCloneMarks, ' '))
+    for (size_t at = name.find(mark, 1); at < end; at = name.find(mark, at + 1))
+      if (const std::string_view rest = std::string_view(name).substr(at + mark.size());
+          rest.empty() || rest.starts_with("_debug__") ||
+          (rest[0] == '.' && rest.size() > 1 && std::isdigit(rest[1])))
+        end = at;
+  return name.substr(0, end);
+}
+
+std::string lasting_name(const Profile& profile, uint32_t function) {
+  const FunctionInfo& info = profile.functions[function];
+  const ModuleInfo& module = profile.modules[info.module];
+  return info.named || module.is_label ? clone_parent(info.name)
+                                       : fmt::format("[nameless in {}]", lasting_module(module));
+}
+
+Selection for_comparison(const Selection& selection, const std::string& metric) {
+  Query query = selection.query();
+  query.metric = metric;
+  query.inline_frames = false;
+  return {selection.profile(), query};
+}
+
+Tally::Tally(const Selection& selection, Dimension by) : conditions(conditions_of(selection.profile())) {
+  const Profile& profile = selection.profile();
+  const Selection chosen = for_comparison(selection, selection.query().metric);
+  TallyKeys keys(profile, by, rows);
+  Amounts sampled;
+  Nanos all_cpu = 0;
+  // Only a selection in wall time shares that time among the ranks; its other amounts are the same.
+  for (const Entry& entry :
+       for_comparison(selection, "wall").totals({.by_region = by == Dimension::region})) {
+    const Amounts& amounts = entry.amounts;
+    std::vector<TallyRow*> stack = keys.of(chosen, entry);
+    const double values[] = {chosen.value(amounts), to_seconds(amounts.cpu), to_seconds(amounts.wall)};
+    const double weights = amounts.cpu > 0 ? amounts.cpu_squares / static_cast<double>(amounts.cpu) /
+                                                 static_cast<double>(amounts.cpu)
+                                           : 0;
+    for (size_t measure = 0; measure < std::size(values); ++measure) {
+      stack[0]->self[measure].value += values[measure];
+      stack[0]->self[measure].variance += values[measure] * values[measure] * weights;
+      whole.self[measure].value += values[measure];
+    }
+    std::ranges::sort(stack);
+    for (TallyRow* row : std::span(stack.begin(), std::unique(stack.begin(), stack.end())))
+      row->total += values[0];
+    whole.total += values[0];
+    all_cpu += amounts.cpu;
+    if (!entry.sampled) continue;
+    sampled += amounts;
+    const FunctionInfo& leaf = profile.functions[chosen.leaf_of(entry.stack).function];
+    if (!leaf.named && is_useful(profile, entry.stack)) nameless += to_seconds(amounts.cpu);
+  }
+  samples = effective_samples(sampled, sampled);
+  if (all_cpu > 0) nameless /= to_seconds(all_cpu);
+  // The whole is measured, and only its division is sampled.
+  for (auto& [name, row] : rows)
+    for (size_t measure = 0; measure < row.self.size(); ++measure)
+      if (Estimate& part = row.self[measure]; part.value > 0)
+        part.variance *= std::max(1 - part.value / whole.self[measure].value, 0.0);
+}
+
+}  // namespace candor

@@ -1,0 +1,96 @@
+#include "viewer-core/report/comparison.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "schemas/units.h"
+#include "viewer-core/report/views.h"
+
+namespace candor {
+
+bool Comparison::add_baseline(const std::string& name, const Selection& selection) {
+  const RecordingInfo& first = selection.profile().recordings[1];
+  if (std::ranges::count(runs_, std::pair(first.started_unix, first.host)) > 0) return false;
+  runs_.emplace_back(first.started_unix, first.host);
+  baselines_.push_back({name, Completeness(selection)});
+  tallies_.emplace_back(selection, by_);
+  return true;
+}
+
+Changes Comparison::changes() const {
+  std::vector<const Tally*> tallies(tallies_.size());
+  std::ranges::transform(tallies_, tallies.begin(), [](const Tally& tally) { return &tally; });
+  return compare(now_, tallies);
+}
+
+std::map<std::string, std::string> Comparison::differences() const {
+  std::map<std::string, std::string> found;
+  for (size_t i = 0; i < tallies_.size(); ++i)
+    for (const auto& [condition, value] : now_.conditions)
+      if (const std::string& other = tallies_[i].conditions.at(condition); other != value)
+        found.emplace(condition, fmt::format("{} here, but {} in {}", value, other, baselines_[i].name));
+  return found;
+}
+
+std::string Comparison::noise_note() const {
+  if (tallies_.size() >= kBaselinesForNoise)
+    return fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size());
+  return fmt::format("With fewer than {} distinct baselines, a noise floor of {} of each amount applies.",
+                     kBaselinesForNoise, format_share(kNoiseFloor));
+}
+
+Report diff_view(const Selection& selection, const Comparison& comparison, size_t limit) {
+  const Changes changes = comparison.changes();
+  const Unit unit = metric_unit(selection);
+  const Unit signed_unit = selection.metric_is_time() ? Unit::change : Unit::count;
+  const bool in_wall = selection.query().metric == "wall";
+  Table table{.columns = {{"name", comparison.by() == Dimension::function ? "Function"
+                                   : comparison.by() == Dimension::module ? "Module"
+                                                                          : "Region"},
+                          {"baseline", "Before", unit, true},
+                          {"self", "Now", unit, true},
+                          {"total", ""},
+                          {"change", "Change", signed_unit},
+                          {"noise", "Noise", unit},
+                          {"cpu_change", selection.query().metric == "cpu" ? "" : "CPU change", Unit::change},
+                          {"cpu_noise", in_wall ? "Noise" : "", Unit::seconds, true},
+                          {"wall_change", in_wall ? "" : "Wall change", Unit::change},
+                          {"wall_noise", in_wall ? "" : "Noise", Unit::seconds, true}}};
+  const auto cells = [](const ChangeRow& row) -> std::vector<Cell> {
+    const Change& chosen = row[Measure::chosen];
+    return {row.name,
+            chosen.baseline,
+            chosen.value,
+            row.total,
+            chosen.change(),
+            chosen.noise,
+            row[Measure::cpu].change(),
+            row[Measure::cpu].noise,
+            row[Measure::wall].change(),
+            row[Measure::wall].noise};
+  };
+  for (const ChangeRow& row : std::span(changes.rows).first(table.allow(changes.rows.size(), limit)))
+    table.rows.push_back(cells(row));
+  table.footers.push_back(cells(changes.whole));
+
+  Report report(selection);
+  report.baselines = comparison.baselines();
+  for (size_t column = 1; column < table.columns.size(); ++column)
+    if (const std::string& key = table.columns[column].key; key.ends_with("change") || key.ends_with("noise"))
+      report.facts.push_back({{key, ""}, table.footers[0][column]});
+  report.tables.push_back(std::move(table));
+  for (const auto& [condition, difference] : comparison.differences())
+    report.notes.push_back(fmt::format("The runs differ in {}: {}.", condition, difference));
+  // A loop that has lost its threads changes no CPU time.
+  const auto most = std::ranges::max_element(
+      changes.rows, {}, [](const ChangeRow& row) { return std::abs(row[Measure::wall].change()); });
+  if (!in_wall && most != changes.rows.end() && most != changes.rows.begin())
+    if (const Change& wall = (*most)[Measure::wall]; std::abs(wall.change()) > wall.noise)
+      report.notes.push_back(
+          fmt::format("In wall time, {} has changed most: {:+.3f} s.", most->name, wall.change()));
+  report.notes.push_back(comparison.noise_note());
+  return report;
+}
+
+}  // namespace candor

@@ -1,0 +1,36 @@
+// A run beside its baselines: what `diff`, `check` and the page share.
+#pragma once
+
+#include "viewer-core/query/change.h"
+#include "viewer-core/report/report.h"
+
+namespace candor {
+
+class Comparison {
+ public:
+  Comparison(const Selection& selection, Dimension by) : by_(by), now_(selection, by) {}
+  /// False for a run that is among the baselines already: counted again, it would hide the noise.
+  bool add_baseline(const std::string& name, const Selection& selection);
+
+  const Tally& now() const { return now_; }
+  const std::vector<Baseline>& baselines() const { return baselines_; }
+  const Tally& tally(size_t baseline) const { return tallies_[baseline]; }
+  Dimension by() const { return by_; }
+  Changes changes() const;
+
+  /// By condition, how the first baseline that differs in it does.
+  std::map<std::string, std::string> differences() const;
+  /// Says where the noise figures come from.
+  std::string noise_note() const;
+
+ private:
+  Dimension by_;
+  Tally now_;
+  std::vector<Baseline> baselines_;
+  std::vector<Tally> tallies_;
+  std::vector<std::pair<Nanos, std::string>> runs_;  // Start and host
+};
+
+Report diff_view(const Selection& selection, const Comparison& comparison, size_t limit);
+
+}  // namespace candor

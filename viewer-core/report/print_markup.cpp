@@ -1,0 +1,100 @@
+// Markdown for pull requests, and JUnit XML for CI systems.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "schemas/text.h"
+#include "viewer-core/report/check.h"
+
+namespace candor {
+namespace {
+
+/// Backslashes keep markup out. Mentions and bare addresses need a zero-width space, or a forge links them.
+std::string markdown_text(std::string_view bytes) {
+  std::string text;
+  for (const char c : printable(bytes)) {
+    if (std::string_view("\\`*_[]<>|~&#$!").find(c) != std::string_view::npos) text += '\\';
+    if ((c == '/' && text.ends_with(':')) || (c == '.' && text.ends_with("www"))) text += "&#8203;";
+    text += c;
+    if (c == '@') text += "&#8203;";
+  }
+  return text;
+}
+
+void print_markdown_completeness(const std::string& title, const Completeness& completeness, std::FILE* out) {
+  fmt::print(out, "**{}: {}** ({} samples)\n\n", markdown_text(title), completeness.verdict(),
+             completeness.samples());
+  for (const Warning& warning : completeness.warnings())
+    fmt::print(out, "- `{}`: {} {}\n", describe(warning.cause).name, markdown_text(warning.message),
+               markdown_text(warning.remedy));
+  if (!completeness.warnings().empty()) fmt::print(out, "\n");
+}
+
+void print_markdown_table(const Table& table, std::FILE* out) {
+  const auto print_row = [&](const auto& cell_at) {
+    for (size_t i = 0; i < table.columns.size(); ++i)
+      if (!table.columns[i].title.empty()) fmt::print(out, "| {} ", cell_at(i));
+    fmt::print(out, "|\n");
+  };
+  if (table.rows.empty()) return;
+  if (!table.title.empty()) fmt::print(out, "\n**{}**\n", table.title);
+  fmt::print(out, "\n");
+  print_row([&](size_t i) { return markdown_text(table.columns[i].title); });
+  print_row([&](size_t i) {
+    return table.columns[i].unit == Unit::plain || table.columns[i].unit >= Unit::code ? "---" : "---:";
+  });
+  for (const auto* rows : {&table.rows, &table.footers})
+    for (const std::vector<Cell>& row : *rows)
+      print_row([&](size_t i) {
+        const auto* text = std::get_if<std::string>(&row[i]);
+        std::string cell = markdown_text(text ? *text : format_cell(row[i], table.columns[i].unit));
+        const size_t indent = std::min(cell.find_first_not_of(' '), cell.size());
+        return fmt::format("{}{}", fmt::join(std::vector<std::string_view>(indent, "&nbsp;"), ""),
+                           cell.substr(indent));
+      });
+  if (table.omitted > 0) fmt::print(out, "\n({} more)\n", table.omitted);
+}
+
+}  // namespace
+
+std::string xml_text(std::string_view bytes) {
+  std::string text;
+  for (const char c : printable(bytes))
+    text += std::string_view("<>&\"'").find(c) != std::string_view::npos ? fmt::format("&#{};", int{c})
+                                                                         : std::string(1, c);
+  return text;
+}
+
+void print_markdown(const Report& report, std::FILE* out) {
+  print_markdown_completeness("Completeness", report.completeness, out);
+  for (const Baseline& baseline : report.baselines)
+    print_markdown_completeness("Baseline " + baseline.name, baseline.completeness, out);
+  for (const Fact& fact : report.facts)
+    if (!fact.column.title.empty())
+      fmt::print(out, "{}: {}  \n", fact.column.title,
+                 markdown_text(format_cell(fact.value, fact.column.unit)));
+  for (const Table& table : report.tables) print_markdown_table(table, out);
+  for (const std::string& note : report.notes) fmt::print(out, "\n{}\n", markdown_text(note));
+}
+
+void print_junit(const std::vector<Finding>& findings, std::FILE* out) {
+  const auto count = [&](int status) { return std::ranges::count(findings, status, &Finding::status); };
+  fmt::print(out,
+             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"candor\" "
+             "tests=\"{}\" failures=\"{}\" errors=\"{}\">\n",
+             findings.size(), count(kExitRegression) + count(kExitUntrusted), count(kExitBadUsage));
+  for (const Finding& finding : findings) {
+    fmt::print(out, "  <testcase classname=\"candor.{}\" name=\"{}\">",
+               finding.metric.empty() ? "trust" : "regression", xml_text(finding.name));
+    if (finding.status == 0)
+      fmt::print(out, "<system-out>{}</system-out>", xml_text(finding.reason));
+    else
+      fmt::print(out, "<{} message=\"{}\"/>", finding.status == kExitBadUsage ? "error" : "failure",
+                 xml_text(finding.reason));
+    fmt::print(out, "</testcase>\n");
+  }
+  fmt::print(out, "</testsuite>\n</testsuites>\n");
+}
+
+}  // namespace candor

@@ -1,0 +1,96 @@
+// The gate's judgement of a run against its baselines.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "schemas/units.h"
+#include "viewer-core/report/check.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kNoisyFunctionsShown = 5;
+
+void judge_resolution(const Tally& tally, const std::string& side, const TrustPolicy& policy,
+                      std::vector<Finding>& findings) {
+  // The 95% interval of a share is widest at one half, where it is 0.98 / sqrt(samples) each way.
+  const double needed = std::ceil(std::pow(0.98 / policy.max_regression, 2));
+  const std::string threshold = format_share(policy.max_regression);
+  if (tally.samples < needed)
+    findings.push_back(
+        {"too_few_samples", kExitUntrusted,
+         fmt::format("{}{:.0f} samples cannot resolve {}, which takes {:.0f}; run longer, or raise --rate",
+                     side, tally.samples, threshold, needed)});
+  if (tally.nameless > policy.max_regression)
+    findings.push_back({"too_few_names", policy.allow.contains(Cause::symbols_missing) ? 0 : kExitUntrusted,
+                        fmt::format("{}{} of the CPU time has no name, which is more than {}; --allow "
+                                    "symbols_missing compares it by module",
+                                    side, format_share(tally.nameless), threshold)});
+}
+
+Finding judge_growth(const std::string& name, Measure measure, const Change& change, double threshold) {
+  const std::string metric = measure == Measure::cpu ? "cpu" : "wall";
+  const bool fails = change.change() > std::max(threshold, change.noise);
+  return {name, fails ? kExitRegression : 0,
+          fmt::format("{} time {:.3f} s to {:.3f} s ({:+.3f} s; threshold {:.3f} s, noise {:.3f} s)", metric,
+                      change.baseline, change.value, change.change(), threshold, change.noise),
+          metric, change};
+}
+
+}  // namespace
+
+std::vector<Finding> judge_comparability(const Comparison& comparison, const TrustPolicy& policy) {
+  std::vector<Finding> findings;
+  judge_resolution(comparison.now(), "", policy, findings);
+  for (size_t i = 0; const Baseline& baseline : comparison.baselines()) {
+    const std::string side = fmt::format("baseline {}: ", baseline.name);
+    for (Finding& finding : judge_trust(baseline.completeness, policy)) {
+      finding.reason.insert(0, side);
+      findings.push_back(std::move(finding));
+    }
+    judge_resolution(comparison.tally(i++), side, policy, findings);
+  }
+  for (const auto& [condition, difference] : comparison.differences())
+    findings.push_back({"different_" + condition, kExitUntrusted, difference});
+  return findings;
+}
+
+std::vector<Finding> judge_regressions(const Comparison& comparison, const TrustPolicy& policy) {
+  const Changes changes = comparison.changes();
+  const auto threshold = [&](Measure measure) {
+    return policy.max_regression * changes.whole[measure].baseline;
+  };
+  struct Grown {
+    bool is_work;
+    double thresholds;
+    Finding finding;
+  };
+  std::vector<Grown> grown;
+  for (const ChangeRow& row : changes.rows) {
+    std::optional<Grown> worst;
+    for (const Measure measure : {Measure::wall, Measure::cpu}) {
+      // What has no function, such as idle time, is watched through the totals.
+      if (row.kind == TallyRow::Kind::label || row[measure].change() <= threshold(measure)) continue;
+      Grown one{row.kind == TallyRow::Kind::work, row[measure].change() / threshold(measure),
+                judge_growth(row.name, measure, row[measure], threshold(measure))};
+      if (!worst ||
+          std::pair(one.finding.status, one.thresholds) > std::pair(worst->finding.status, worst->thresholds))
+        worst = std::move(one);
+    }
+    if (worst) grown.push_back(std::move(*worst));
+  }
+  // A runtime spins for longer because of what the program does, so the program's functions come first.
+  std::ranges::stable_sort(grown, std::greater(), [](const Grown& one) {
+    return std::tuple(one.finding.status, one.is_work, one.thresholds);
+  });
+  std::vector<Finding> findings;
+  for (size_t noisy = 0; Grown & one : grown)
+    if (one.finding.status != 0 || noisy++ < kNoisyFunctionsShown) findings.push_back(std::move(one.finding));
+  findings.push_back(
+      judge_growth("[total wall]", Measure::wall, changes.whole[Measure::wall], threshold(Measure::wall)));
+  findings.push_back(
+      judge_growth("[total cpu]", Measure::cpu, changes.whole[Measure::cpu], threshold(Measure::cpu)));
+  return findings;
+}
+
+}  // namespace candor
