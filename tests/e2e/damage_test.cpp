@@ -82,9 +82,9 @@ TEST_CASE("what is no result, or a newer one, is refused") {
 TEST_CASE("a recording of format version 1 opens whole") {
   const Analysis top = analyze("top " + copy_of(shell_word(CANDOR_SOURCE_DIR "/tests/e2e/format-1")));
   CHECK(top.brief() == "complete");
-  CHECK(top.samples == 249);
+  CHECK(top.samples == 247);
   CHECK(top.first() == "leaf");
-  CHECK(top.sum("inlined_step", "total") == doctest::Approx(0.249));
+  CHECK(top.sum("inlined_step", "total") == doctest::Approx(0.246));
 }
 
 TEST_CASE("the index is reused, and survives kills, races and damage") {

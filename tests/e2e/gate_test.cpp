@@ -106,7 +106,7 @@ TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone
     write_file(job + "/app", fmt::format("#!/bin/sh\nexec {} {}\n", program, seconds));
     const std::string start =
         fmt::format("cd {} && PATH=$(dirname {}):$PATH {}sh ", job, collect_command(), container);
-    sh("chmod a+rx " + job + "/app");
+    sh(fmt::format("chmod a+rwx {0} {0}/app", job));
     const Outcome recorded = run(start + "step1", locked_down);
     REQUIRE_MESSAGE(recorded.status == 0, recorded.err);
     const int status = run(start + "step2", locked_down).status;

@@ -9,7 +9,7 @@ endforeach()
 file(READ page.html html)
 file(READ page.css style)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${modules} page.html page.css)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/page_assets.inc @ONLY CONTENT [[
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/viewer-core/html/page_assets.inc @ONLY CONTENT [[
 constexpr std::string_view kPageHtml = R"asset(@html@)asset";
 constexpr std::string_view kPageStyle = R"asset(@style@)asset";
 constexpr std::string_view kPageScript = R"asset(@script@)asset";

@@ -12,7 +12,7 @@
 namespace candor {
 namespace {
 
-#include "page_assets.inc"
+#include "viewer-core/html/page_assets.inc"
 
 constexpr size_t kMostDataBytes = 19'000'000;
 constexpr size_t kMostDiffNodes = 50'000;
