@@ -27,4 +27,8 @@ inline bool contains(const std::string& text, const std::string& part) {
 }  // namespace candor::testing
 
 /// Shows `text` if it lacks `part`.
-#define CHECK_HAS(text, part) CHECK_MESSAGE(candor::testing::contains((text), (part)), std::string(text))
+#define CHECK_HAS(text, part)                                             \
+  do {                                                                    \
+    const std::string searched(text);                                     \
+    CHECK_MESSAGE(candor::testing::contains(searched, (part)), searched); \
+  } while (false)

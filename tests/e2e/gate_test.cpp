@@ -104,8 +104,8 @@ TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone
     const std::string program = scratch("program");
     sh(fmt::format("cp {} {}", build("duties.c", flags), program));
     write_file(job + "/app", fmt::format("#!/bin/sh\nexec {} {}\n", program, seconds));
-    const std::string start =
-        fmt::format("cd {} && PATH=$(dirname {}):$PATH {}sh ", job, collect_command(), container);
+    const std::string start = fmt::format("cd {} && PATH=$(dirname {}):$(dirname {}):$PATH {}sh ", job,
+                                          collect_command(), analyze_command(), container);
     sh(fmt::format("chmod a+rwx {0} {0}/app", job));
     const Outcome recorded = run(start + "step1", locked_down);
     REQUIRE_MESSAGE(recorded.status == 0, recorded.err);

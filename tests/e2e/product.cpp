@@ -156,7 +156,8 @@ double Stacks::share(const std::vector<std::string>& frames) const {
 }
 
 double worst_library_error(const Recorded& phases) {
-  const Analysis modules = analyze("top --by module " + phases.dir);
+  // The truth includes the time that the kernel spent on a library's behalf.
+  const Analysis modules = analyze("top --by module --fold-system " + phases.dir);
   const auto library = [](int number) { return fmt::format("libmod{:03}.so", number); };
   double truth = 0;
   for (int number = 0; number < 200; ++number) truth += phases.printed(library(number));

@@ -1,6 +1,7 @@
 // Wall time, the audit, and the rules about names.
 #include <map>
 
+#include "collector/storage/thinning.h"
 #include "schemas/elf_symbols.h"
 #include "tests/scratch.h"
 #include "viewer-core/index/audit.h"
@@ -28,7 +29,7 @@ struct Threads {
     useful.reserve(samples.size());
     for (const Sample& sample : samples) useful.push_back(sample.stack != kSpinning);
     std::map<uint32_t, double> wall;
-    for (size_t i = 0; const WallShare& share : WallClock().weigh(samples, useful))
+    for (size_t i = 0; const WallShare& share : WallClock(kMillisecond).weigh(samples, useful))
       wall[samples[i++].stack] += to_seconds(share.wall) * 1000;
     return wall;
   }
@@ -54,6 +55,19 @@ TEST_CASE("a thread that other programs preempt still owns that time") {
   Threads threads;
   threads.run(1, 1, 0, 300, 1, 3);
   CHECK(threads.wall_ms()[1] == doctest::Approx(300).epsilon(0.01));
+}
+
+TEST_CASE("a thread that shares its core with a spinning one owns that time, also after thinning") {
+  Threads threads;
+  for (Nanos ms = 1; ms <= 20'000; ++ms) {  // They take turns of 40 ms.
+    const uint32_t thread = 1 + ms / 40 % 2;
+    threads.samples.push_back({ms * kMillisecond, kMillisecond, ms % 40 == 0 ? 40 * kMillisecond : 0, thread,
+                               thread == 1 ? 1 : kSpinning, 0, 2});
+  }
+  CHECK(threads.wall_ms()[1] == doctest::Approx(20'000).epsilon(0.01));
+  std::mt19937_64 random(1);
+  threads.samples = thin({.samples = threads.samples}, 0.15, random).samples;
+  CHECK(threads.wall_ms()[1] == doctest::Approx(20'000).epsilon(0.02));
 }
 
 TEST_CASE("the audit explains all CPU time that has no sample") {

@@ -86,7 +86,8 @@ const Catalog::FunctionInfo& Catalog::function(uint32_t module, const SourceFram
 void Catalog::write_location(uint32_t id, const std::vector<SourceFrame>& frames) {
   const Location& location = tables_.locations[id];
   insert_location_.add({id, location.module, static_cast<int64_t>(location.address)});
-  LocationInfo info{.named = frames.front().named};
+  const bool nameless = !frames.front().named && tables_.modules[location.module].kind != ModuleKind::lost;
+  CodeInfo info{nameless ? location.module : 0};
   for (int64_t depth = 0; const SourceFrame& frame : frames) {
     const FunctionInfo& called = function(location.module, frame);
     insert_frame_.add({id, depth++, called.id, file_id(frame.file), frame.line, frame.inlined});
@@ -102,18 +103,13 @@ void Catalog::write_new_rows() {
          symbolizer_.resolve(tables_.modules.values(), fresh.first(std::min(fresh.size(), kLocationsAtOnce))))
       write_location(locations_.size(), frames);
   }
-  for (uint32_t id = stack_roles_.size(); id < tables_.nodes.size(); ++id) {
+  for (uint32_t id = stacks_.size(); id < tables_.nodes.size(); ++id) {
     const StackNode& node = tables_.nodes[id];
     insert_stack_.add({id, node.parent, node.location});
-    const Role own = locations_[node.location].role;
-    stack_roles_.push_back(own == Role::inherited ? stack_roles_[node.parent] : own);
+    CodeInfo info = locations_[node.location];
+    if (info.role == Role::inherited) info.role = stacks_[node.parent].role;
+    stacks_.push_back(info);
   }
-}
-
-const Module* Catalog::nameless_module(uint32_t stack) const {
-  const uint32_t location = tables_.nodes[stack].location;
-  const Module& module = tables_.modules[tables_.locations[location].module];
-  return locations_[location].named || module.kind == ModuleKind::lost ? nullptr : &module;
 }
 
 void Catalog::finish() {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "viewer-core/index/database.h"
+#include "viewer-core/index/blocks.h"
 #include "viewer-core/symbols/roles.h"
 #include "viewer-core/symbols/symbolizer.h"
 
@@ -27,18 +27,19 @@ class Catalog {
   void finish();
 
   /// Never `inherited`.
-  Role role(uint32_t stack) const { return stack_roles_[stack]; }
-  /// The module of the stack's innermost function, if that has no name.
-  const Module* nameless_module(uint32_t stack) const;
+  Role role(uint32_t stack) const { return stacks_[stack].role; }
+  /// The module of the stack's innermost function, if that has no name; or zero.
+  uint32_t nameless_module(uint32_t stack) const { return stacks_[stack].nameless_module; }
+  std::string name_of_module(uint32_t id) const { return module_name(tables_.modules[id]); }
 
  private:
   struct FunctionInfo {
     uint32_t id;
     Role role;
   };
-  struct LocationInfo {
+  struct CodeInfo {
+    uint32_t nameless_module = 0;
     Role role = Role::work;
-    bool named = true;
   };
   struct ThreadRow {
     uint32_t process;
@@ -61,8 +62,8 @@ class Catalog {
   const Database& database_;
   Symbolizer& symbolizer_;
   Tables tables_;
-  std::vector<LocationInfo> locations_{1};
-  std::vector<Role> stack_roles_{Role::work};
+  std::vector<CodeInfo> locations_{1};
+  std::vector<CodeInfo> stacks_{1};
   std::unordered_map<std::string, uint32_t> files_;
   std::unordered_map<std::string, FunctionInfo> functions_;
 
@@ -77,8 +78,8 @@ class Catalog {
   Statement insert_file_;
   Statement insert_function_;
   BulkInsert insert_location_;
-  BulkInsert insert_frame_;
-  BulkInsert insert_stack_;
+  TwinTable insert_frame_;
+  TwinTable insert_stack_;
 };
 
 }  // namespace candor

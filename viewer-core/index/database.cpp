@@ -48,6 +48,10 @@ void Statement::bind(int position, std::string_view value) {
                       SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
+void Statement::bind(int position, Blob value) {
+  sqlite3_bind_blob64(handle_.get(), position, value.bytes.data(), value.bytes.size(), SQLITE_TRANSIENT);
+}
+
 void Statement::run_integers(std::span<const int64_t> values) {
   reset();
   for (int position = 0; const int64_t value : values) bind_integer(++position, value);
@@ -66,9 +70,9 @@ bool Statement::is_null(int column) const {
   return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
 }
 
-std::string Statement::text(int column) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
-  return bytes ? std::string(bytes, sqlite3_column_bytes(handle_.get(), column)) : std::string();
+std::string_view Statement::bytes(int column) const {
+  const auto* first = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
+  return {first, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), column))};
 }
 
 SqlValue Statement::value(int column) const {
@@ -96,7 +100,9 @@ Database::Database(const std::string& path, int flags) : handle_(nullptr, sqlite
 
 Database Database::create(const std::string& path) {
   Database database(as_uri(path) + "?nolock=1", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-  database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384");
+  database.execute(
+      "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = "
+      "-16384");
   return database;
 }
 

@@ -31,6 +31,10 @@ class CannotWriteIndex : public Error {
 
 using SqlValue = std::variant<std::monostate, int64_t, double, std::string>;
 
+struct Blob {
+  std::string_view bytes;
+};
+
 class Statement {
  public:
   explicit Statement(sqlite3_stmt* handle);
@@ -54,7 +58,9 @@ class Statement {
   bool step();
   int64_t integer(int column) const;
   double real(int column) const;
-  std::string text(int column) const;
+  std::string text(int column) const { return std::string(bytes(column)); }
+  /// Valid until the next step.
+  std::string_view bytes(int column) const;
   SqlValue value(int column) const;
   bool is_null(int column) const;
   std::vector<std::string> column_names() const;
@@ -64,6 +70,7 @@ class Statement {
   void bind_integer(int position, int64_t value);
   void bind(int position, double value);
   void bind(int position, std::string_view value);
+  void bind(int position, Blob value);
   void bind(int position, std::nullopt_t);
   void bind(int position, const std::string& value) { bind(position, std::string_view(value)); }
   template <class T>

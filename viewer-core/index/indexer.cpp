@@ -12,77 +12,13 @@
 #include "viewer-core/index/index.h"
 #include "viewer-core/index/jobs.h"
 #include "viewer-core/index/schema.h"
-#include "viewer-core/index/wall.h"
+#include "viewer-core/index/stack_totals.h"
 #include "viewer-core/index/warnings.h"
 
 namespace candor {
 namespace {
 
-constexpr size_t kSampleColumns = 11;
-constexpr size_t kMaxTotalsInMemory = size_t{1} << 20;
-
-/// Sums by stack, so that a query without a filter reads no samples.
-class StackTotals {
- public:
-  StackTotals(const Database& database, size_t counters) : database_(database), counters_(counters) {}
-
-  void add(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters) {
-    const uint32_t id = keys_.intern({sample.stack, static_cast<uint32_t>(sample.end)});
-    if (id >= sums_.size()) {
-      sums_.resize(id + 1);
-      counter_sums_.resize(sums_.size() * counters_);
-    }
-    Sums& sums = sums_[id];
-    if (sample.kind == SampleKind::wait) {
-      sums.wait += sample.weight;
-    } else {
-      ++sums.samples;
-      sums.cpu += sample.weight;
-      sums.squares += static_cast<double>(sample.weight) * static_cast<double>(sample.weight);
-      sums.wall += share.wall;
-      sums.busy += share.wall * std::min<int>(share.working, cores);
-      sums.underused += share.working < cores ? share.wall : 0;
-    }
-    for (size_t i = 0; i < counters_; ++i) counter_sums_[id * counters_ + i] += counters[i];
-    if (sums_.size() > kMaxTotalsInMemory) flush();
-  }
-
-  /// A stack can have several rows.
-  void flush() {
-    Statement insert = database_.prepare(
-        fmt::format("INSERT INTO stack_totals VALUES ({})", fmt::join(std::vector(9 + counters_, '?'), ",")));
-    for (uint32_t id = 1; id < keys_.size(); ++id) {
-      const Sums& sums = sums_[id];
-      insert.with(keys_[id].stack, keys_[id].end, sums.samples, sums.cpu, sums.wall, sums.wait, sums.busy,
-                  sums.underused, sums.squares);
-      for (size_t i = 0; i < counters_; ++i)
-        insert.bind(static_cast<int>(10 + i), counter_sums_[id * counters_ + i]);
-      insert.step();
-    }
-    keys_.clear();
-    sums_.clear();
-    counter_sums_.clear();
-  }
-
- private:
-  struct Key {
-    uint32_t stack = 0;
-    uint32_t end = 0;
-    uint64_t key() const { return hash_mix(stack, end); }
-    bool operator==(const Key&) const = default;
-  };
-  struct Sums {
-    int64_t samples = 0;
-    Nanos cpu = 0, wall = 0, wait = 0, busy = 0, underused = 0;
-    double squares = 0;
-  };
-
-  const Database& database_;
-  size_t counters_;
-  Interner<Key> keys_;
-  std::vector<Sums> sums_;
-  std::vector<uint64_t> counter_sums_;
-};
+constexpr size_t kLookAhead = 8;
 
 Events in_order_of_time(const Events& events) {
   std::vector<uint32_t> order(events.samples.size());
@@ -101,7 +37,7 @@ class Indexer {
         events_(std::move(events)),
         symbolizer_(settings.search),
         catalog_(database, symbolizer_),
-        samples_(database, "samples", kSampleColumns + events_.size()),
+        samples_(database, "samples", SampleColumn::counters + events_.size()),
         totals_(database, events_.size()) {}
 
   void run(Assembly& assembly) {
@@ -141,7 +77,7 @@ class Indexer {
     symbolizer_.use_kept_names(recording.read_names());
     catalog_.begin_recording(id, rank);
     Audit audit;
-    WallClock wall;
+    WallClock wall(run.period);
     // The next chunk is read and verified while this one goes into the database.
     const Manifest before_reading = recording.manifest();
     const auto add_chunk = [&](Trace trace) {
@@ -209,6 +145,9 @@ class Indexer {
       }
       for (size_t j = 0; j < columns.size(); ++j)
         counters[columns[j]] = std::llround(static_cast<double>(events.counters_of(i)[j]) * scales[j]);
+      if (i + kLookAhead < shares.size()) totals_.prefetch(events.samples[i + kLookAhead].stack);
+      samples_.cover(sample.time + offset - (sample.kind == SampleKind::wait ? sample.weight : 0),
+                     sample.time + offset);
       samples_.add({sample.time + offset, sample.thread, sample.cpu, sample.stack,
                     static_cast<int64_t>(sample.end), std::min<int>(shares[i].working, cores),
                     sample.kind == SampleKind::cpu ? sample.weight : 0, shares[i].wall,
@@ -237,8 +176,8 @@ class Indexer {
     if (role == Role::gpu_wait) findings_.gpu_wait += sample.weight;
     if (role == Role::overhead) findings_.overhead += sample.weight;
     // What a stripped runtime does is known without its names.
-    if (const Module* module = role == Role::work ? catalog_.nameless_module(sample.stack) : nullptr)
-      findings_.nameless_by_module[module_name(*module)] += sample.weight;
+    if (const uint32_t module = catalog_.nameless_module(sample.stack); module != 0 && role == Role::work)
+      nameless_[module] += sample.weight;
   }
 
   void finish() {
@@ -255,6 +194,8 @@ class Indexer {
     totals_.flush();
     catalog_.finish();
 
+    for (const auto& [module, cpu] : nameless_)
+      findings_.nameless_by_module[catalog_.name_of_module(module)] += cpu;
     for (const Loss& loss : findings_.losses) add_loss(0, loss, 0);
     findings_.totals.partial_stacks = stack_kinds_[static_cast<size_t>(StackKind::partial)];
     for (const auto& [key, name] : symbolizer_.gone()) findings_.debug_info_gone.push_back(name);
@@ -271,10 +212,11 @@ class Indexer {
   std::vector<std::string> events_;
   Symbolizer symbolizer_;
   Catalog catalog_;
-  BulkInsert samples_;
+  TwinTable samples_;
   StackTotals totals_;
   Statement insert_marker_ = database_.prepare("INSERT INTO marker_events VALUES (?,?,?,?,?,?,?)");
   Findings findings_;
+  std::unordered_map<uint32_t, Nanos> nameless_;  // By module
   uint64_t stack_kinds_[std::size(kStackKindNames)] = {};
   Nanos parallel_wall_ = 0;
   size_t all_chunks_ = 0;

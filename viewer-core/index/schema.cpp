@@ -38,6 +38,8 @@ CREATE TABLE stack_totals (
   busy_core_ns INT, underused_ns INT, cpu_squares REAL {0});
 CREATE TABLE unsampled (recording INT, start_ns INT, end_ns INT, stack INT, cpu_ns INT, wall_ns INT);
 
+CREATE TABLE blocks (source TEXT, row_count INT, start_ns INT, end_ns INT, checksum INT, bytes BLOB);
+
 CREATE TABLE causes (name TEXT PRIMARY KEY, severity TEXT, unit TEXT, explanation TEXT, remedy TEXT);
 CREATE TABLE losses (
   recording INT, cause TEXT, amount INT, cpu_ns INT, start_ns INT, end_ns INT, thinned INT, detail TEXT);

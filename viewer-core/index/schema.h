@@ -6,7 +6,15 @@
 namespace candor {
 
 /// Raise it whenever the same chunks would give another index.
-inline constexpr int kIndexVersion = 1;
+inline constexpr int kIndexVersion = 2;
+
+/// Positions in `samples` and in `stack_totals`. The events follow from `counters` on.
+struct SampleColumn {
+  enum : uint8_t { time, thread, core, stack, end, busy_cores, cpu, wall, wait, preempted, region, counters };
+};
+struct TotalColumn {
+  enum : uint8_t { stack, end, samples, cpu, wall, wait, busy, underused, cpu_squares, counters };
+};
 
 /// `marker_events.kind`, for the kinds of sample from `region` on.
 inline constexpr std::string_view kMarkerKindNames[] = {"region", "mark", "counter"};

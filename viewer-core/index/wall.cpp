@@ -53,12 +53,14 @@ std::vector<Neighbours> link_threads(std::span<const Sample> samples) {
 }
 
 /// How far towards its thread's neighbouring sample a sample speaks for the thread: halfway, unless the
-/// thread must have slept in between.
-Nanos reach(const Sample& sample, const Sample* neighbour) {
+/// thread must have slept in between. A thinned sample stands for what came after it too.
+Nanos reach(const Sample& sample, const Sample* neighbour, Nanos period) {
   if (!neighbour) return sample.weight / 2;
-  const Nanos distance = std::abs(neighbour->time - sample.time);
-  const Nanos preempted = neighbour->time > sample.time ? neighbour->preempted : sample.preempted;
-  return distance <= sample.weight + neighbour->weight + preempted ? distance / 2 : sample.weight / 2;
+  const auto& [first, second] =
+      std::minmax(sample, *neighbour, [](auto& a, auto& b) { return a.time < b.time; });
+  const Nanos distance = second.time - first.time;
+  const Nanos preempted = second.preempted + (first.weight > period ? first.preempted : 0);
+  return distance <= first.weight + second.weight + preempted ? distance / 2 : sample.weight / 2;
 }
 
 }  // namespace
@@ -82,7 +84,8 @@ std::vector<WallShare> WallClock::weigh(std::span<const Sample> samples, const s
       const Sample& sample = samples[i];
       const auto [before, after] = links[i];
       (useful[i] ? working : spinning)
-          .add(sample.time - reach(sample, at(before)), sample.time + reach(sample, at(after)));
+          .add(sample.time - reach(sample, at(before), period_),
+               sample.time + reach(sample, at(after), period_));
       if (!useful[i] && before != kNone && after != kNone && useful[before] && useful[after])
         brief_spinning_ += sample.weight;
     }

@@ -23,6 +23,8 @@ struct WallShare {
 
 class WallClock {
  public:
+  explicit WallClock(Nanos period) : period_(period) {}
+
   /// `samples` are in order of time, and later than those of the previous call.
   std::vector<WallShare> weigh(std::span<const Sample> samples, const std::vector<bool>& useful);
 
@@ -31,6 +33,7 @@ class WallClock {
   Nanos brief_spinning() const { return brief_spinning_; }
 
  private:
+  Nanos period_;
   Nanos clock_ = 0;
   Nanos unclaimed_ = 0;  // Recent wall time that no sample has got
   Nanos brief_spinning_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "viewer-core/index/blocks.h"
+
 namespace candor {
 namespace {
 
@@ -52,25 +54,33 @@ void load_code(Profile& profile) {
     profile.files.push_back(row.text(0));
   for (Statement row = index.prepare("SELECT name, module, named, role FROM functions ORDER BY id");
        row.step();) {
-    const auto role = std::ranges::find(kRoleNames, row.text(3)) - std::begin(kRoleNames);
+    const auto role = std::ranges::find(kRoleNames, row.bytes(3)) - std::begin(kRoleNames);
     profile.functions.push_back({row.text(0), checked_id(row.integer(1), profile.modules.size()),
                                  row.integer(2) != 0,
                                  static_cast<Role>(checked_id(role, std::size(kRoleNames)))});
   }
-  for (Statement row = index.prepare(
-           "SELECT location, function, file, line, inlined FROM frames ORDER BY location, depth");
-       row.step();) {
-    const uint32_t location = checked_id(row.integer(0), profile.first_frame.size() + 1);
-    if (location == profile.first_frame.size()) profile.first_frame.push_back(profile.frames.size());
-    profile.frames.push_back({checked_id(row.integer(1), profile.functions.size()),
-                              checked_id(row.integer(2), profile.files.size()),
-                              static_cast<uint32_t>(row.integer(3)), location, row.integer(4) != 0});
-  }
+  profile.frames.reserve(count_rows(index, "frames"));
+  enum : uint8_t { kLocation, kFunction = 2, kFile, kLine, kInlined, kFrameColumns };
+  for_each_block(index, "frames", kFrameColumns, [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const uint32_t location = checked_id(block.at(row, kLocation), profile.first_frame.size() + 1);
+      if (location == profile.first_frame.size()) profile.first_frame.push_back(profile.frames.size());
+      profile.frames.push_back({checked_id(block.at(row, kFunction), profile.functions.size()),
+                                checked_id(block.at(row, kFile), profile.files.size()),
+                                static_cast<uint32_t>(block.at(row, kLine)), location,
+                                block.at(row, kInlined) != 0});
+    }
+  });
   const size_t locations = profile.first_frame.size();
   profile.first_frame.push_back(profile.frames.size());
-  for (Statement row = index.prepare("SELECT parent, location FROM stacks ORDER BY id"); row.step();)
-    profile.stacks.push_back({checked_id(row.integer(0), profile.stacks.size()),
-                              checked_id(row.integer(1) - 1, locations - 1) + 1});
+  for (uint32_t location = 1; location < locations; ++location)
+    profile.in_system.push_back(profile.module_of(profile.frames_at(location).front()).is_system);
+  profile.stacks.reserve(count_rows(index, "stacks") + 1);
+  for_each_block(index, "stacks", 3, [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row)
+      profile.stacks.push_back({checked_id(block.at(row, 1), profile.stacks.size()),
+                                checked_id(block.at(row, 2) - 1, locations - 1) + 1});
+  });
 }
 
 }  // namespace

@@ -100,6 +100,7 @@ struct Profile {
   std::vector<FunctionInfo> functions{1};
   std::vector<FrameInfo> frames;
   std::vector<uint32_t> first_frame{0};  // By location, and then one more
+  std::vector<bool> in_system{false};    // By location
   std::vector<StackNode> stacks{1};
   std::vector<std::string> events;
   std::vector<LossInfo> losses;

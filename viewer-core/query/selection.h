@@ -42,7 +42,20 @@ struct Amounts {
   int64_t regions = 0;  // That ended
   Nanos in_regions = 0;
 
-  Amounts& operator+=(const Amounts& other);
+  Amounts& operator+=(const Amounts& other) {
+    samples += other.samples;
+    cpu += other.cpu;
+    wall += other.wall;
+    wait += other.wait;
+    preempted += other.preempted;
+    busy += other.busy;
+    underused += other.underused;
+    cpu_squares += other.cpu_squares;
+    for (size_t i = 0; i < counters.size(); ++i) counters[i] += other.counters[i];
+    regions += other.regions;
+    in_regions += other.in_regions;
+    return *this;
+  }
 };
 
 /// One sample, or the sum of many. Time that has no sample has a label for its stack, and no thread.
@@ -93,11 +106,25 @@ class Selection {
   void for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const;
 
   /// The metric: seconds, or a count of events.
-  double value(const Amounts& amounts) const;
+  double value(const Amounts& amounts) const { return value(amount(amounts)); }
+  double value(int64_t amount) const { return counter_ ? static_cast<double>(amount) : to_seconds(amount); }
+  /// The metric as it is stored.
+  int64_t amount(const Amounts& amounts) const {
+    return counter_ ? amounts.counters[*counter_] : amounts.*time_metric_;
+  }
   bool metric_is_time() const { return !counter_; }
   /// Replaces `frames` by those of `entry`, innermost first; never none.
   void stack_of(const Entry& entry, std::vector<const FrameInfo*>& frames) const;
   const FrameInfo& leaf_of(uint32_t stack) const;
+  /// Whether the frames of system modules are left out of this stack. One that has no others keeps them.
+  bool folds(uint32_t stack) const { return query_.fold_system && outside_system(stack) != 0; }
+  bool shows(const FrameInfo& frame, bool folded) const {
+    return (query_.inline_frames || !frame.inlined) && !(folded && profile_.in_system[frame.location]);
+  }
+  /// The outermost frame of every partial stack.
+  const FrameInfo& partial_root() const { return *partial_root_; }
+  /// Whether the choice of metric, and of which frames to show, has changed nothing in `totals`.
+  bool has_plain_totals() const { return !shared_wall_ && !(query_.fold_system && !modules_.empty()); }
 
   const Profile& profile() const { return profile_; }
   const Query& query() const { return query_; }
@@ -115,6 +142,8 @@ class Selection {
  private:
   void choose_metric();
   void choose_threads();
+  /// The innermost node that is not in a system module, or zero.
+  uint32_t outside_system(uint32_t stack) const;
   bool admits(uint32_t stack, StackEnd end) const;
   bool in_chosen_region(uint32_t region) const;
   std::vector<Entry> stored_totals() const;

@@ -12,17 +12,18 @@ namespace {
 constexpr Nanos kMostBuckets = 4000;
 constexpr Nanos kSamplesPerBucket = 5;
 
-double parallelism(const Amounts& amounts) {
+// These take Amounts or Inclusive.
+double parallelism(const auto& amounts) {
   return amounts.wall > 0 ? to_seconds(amounts.busy) / to_seconds(amounts.wall) : 0;
 }
 
-Nanos saving(const Amounts& amounts, double cores) {
+Nanos saving(const auto& amounts, double cores) {
   return std::max<Nanos>(
       amounts.wall - std::llround(static_cast<double>(amounts.busy) / std::max(cores, 1.0)), 0);
 }
 
 /// A parallel loop whose threads finish at different times stays above this.
-bool is_serial(const Amounts& amounts, double cores) {
+bool is_serial(const auto& amounts, double cores) {
   return amounts.wall > 0 && cores > 1 && parallelism(amounts) <= 1 + (cores - 1) / 4;
 }
 
@@ -34,7 +35,7 @@ std::vector<Entry> sampled_totals(const Selection& selection) {
 
 /// By function, the frame of the line that leaves cores idle for longest.
 std::map<uint32_t, const FrameInfo*> hottest_lines(const Selection& selection,
-                                                   const std::vector<Entry>& entries) {
+                                                   std::span<const Entry> entries) {
   Groups lines = group_by(selection, {Dimension::function, Dimension::line}, entries);
   std::ranges::stable_sort(lines.rows, std::greater(),
                            [](const Group& line) { return line.total.underused; });
@@ -67,16 +68,18 @@ std::vector<SerialFunction> serial_functions(const Selection& selection) {
   return functions;
 }
 
-std::optional<SerialFunction> serial_bottleneck(const Selection& selection) {
+std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std::span<const Entry> totals) {
   const Profile& profile = selection.profile();
-  if (profile.meta("parallel_wall_ns") < profile.end / 50) return std::nullopt;
-  const std::vector<Entry> entries = sampled_totals(selection);
+  const Nanos least = selection.elapsed() * 3 / 100;
+  const std::span entries(totals.begin(), std::ranges::find(totals, false, &Entry::sampled));
+  Nanos underused = 0;  // No saving can be greater.
+  for (const Entry& entry : entries) underused += entry.amounts.underused;
+  if (profile.meta("parallel_wall_ns") < profile.end / 50 || underused < least) return std::nullopt;
   Groups groups = group_by(selection, {Dimension::function}, entries);
   const auto saving_of = [&](const Group& group) { return saving(group.total, profile.cores); };
   std::erase_if(groups.rows, [&](const Group& group) {
     return !is_serial(group.total, profile.cores) || profile.module_of(*group.frame).is_label ||
-           profile.functions[group.frame->function].role != Role::work ||
-           saving_of(group) < selection.elapsed() * 3 / 100;
+           profile.functions[group.frame->function].role != Role::work || saving_of(group) < least;
   });
   if (groups.rows.empty()) return std::nullopt;
 
@@ -89,6 +92,7 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection) {
   std::map<uint32_t, Nanos> votes;
   std::vector<const FrameInfo*> frames;
   for (const Entry& entry : entries) {
+    if (saving(entry.amounts, profile.cores) == 0) continue;
     selection.stack_of(entry, frames);
     const auto innermost = std::ranges::find_if(
         frames, [&](const FrameInfo* frame) { return candidates.contains(frame->function); });

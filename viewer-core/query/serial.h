@@ -35,7 +35,7 @@ struct SerialCourse {
 SerialCourse serial_course(const Selection& selection);
 
 /// The function that most deserves parallelising, with what it calls, if the program is parallel at
-/// all and the saving is at least 3% of the elapsed time.
-std::optional<SerialFunction> serial_bottleneck(const Selection& selection);
+/// all and the saving is at least 3% of the elapsed time. `totals` are the selection's.
+std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std::span<const Entry> totals);
 
 }  // namespace candor

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "viewer-core/index/blocks.h"
+#include "viewer-core/index/schema.h"
+
 namespace candor {
 
 constexpr Nanos kShortestSlot = 20 * kMillisecond;
@@ -19,16 +22,17 @@ SharedWall::SharedWall(const Profile& profile, const std::vector<bool>& recordin
   slots_ = profile.end / step_ + 1;
   std::vector<float> work(slots_ * recordings.size());
   std::vector<float> wall(work.size());
-  for (Statement row = profile.database.prepare(
-           "SELECT thread, time_ns, cpu_ns + preempted_ns, wall_ns FROM samples WHERE wall_ns > 0");
-       row.step();) {
-    const uint32_t recording =
-        profile.processes[profile.threads[checked_id(row.integer(0), profile.threads.size())].process]
-            .recording;
-    if (!recordings[recording]) continue;
-    work[place(recording, row.integer(1))] += static_cast<float>(row.integer(2));
-    wall[place(recording, row.integer(1))] += static_cast<float>(row.integer(3));
-  }
+  for_each_block(profile.database, "samples", SampleColumn::counters, [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const uint32_t thread = checked_id(block.at(row, SampleColumn::thread), profile.threads.size());
+      const uint32_t recording = profile.processes[profile.threads[thread].process].recording;
+      if (!recordings[recording] || block.at(row, SampleColumn::wall) <= 0) continue;
+      const size_t at = place(recording, block.at(row, SampleColumn::time));
+      work[at] +=
+          static_cast<float>(block.at(row, SampleColumn::cpu) + block.at(row, SampleColumn::preempted));
+      wall[at] += static_cast<float>(block.at(row, SampleColumn::wall));
+    }
+  });
   factors_.resize(work.size());
   for (size_t slot = 0; slot < slots_; ++slot) {
     float all_work = 0;

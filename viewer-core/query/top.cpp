@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "schemas/file.h"
+#include "viewer-core/query/tree_walk.h"
 
 namespace candor {
 namespace {
@@ -18,9 +20,10 @@ struct Key {
   bool operator==(const Key&) const = default;
 };
 
-class Grouper {
+/// Numbers what the dimensions tell apart.
+class GroupKeys {
  public:
-  Grouper(const Profile& profile, const std::vector<Dimension>& dimensions) : profile_(profile) {
+  GroupKeys(const Profile& profile, const std::vector<Dimension>& dimensions) : profile_(profile) {
     for (const Dimension dimension : dimensions) wanted_ |= 1U << static_cast<unsigned>(dimension);
     std::map<std::string_view, uint32_t> by_path;  // Each process has its own module of JIT code.
     for (const ModuleInfo& module : profile.modules)
@@ -68,6 +71,130 @@ class Grouper {
   Interner<Key> contexts_;
 };
 
+class Grouper {
+ public:
+  Grouper(const Selection& selection, const std::vector<Dimension>& dimensions)
+      : selection_(selection),
+        profile_(selection.profile()),
+        keys_(profile_, dimensions),
+        latest_(profile_.frames.size()) {}
+
+  Groups run(std::span<const Entry> entries) {
+    items_.reserve(keys_.wants_code() ? entries.size() : 0);
+    for (const Entry& entry : entries) add(entry);
+    if (keys_.wants_code()) add_callers();
+
+    std::vector<uint32_t> order(rows_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](uint32_t row) {
+      return std::pair(selection_.amount(selves_[row]), rows_[row].total.amount);
+    });
+    groups_.rows.reserve(order.size());
+    for (const uint32_t id : order) {
+      const Row& row = rows_[id];
+      groups_.rows.push_back({examples_[row.context], row.frame, selves_[id], row.total});
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  struct Row {
+    const FrameInfo* frame;
+    uint32_t context;
+    bool on_path = false;  // So that recursion counts once
+    Inclusive total;
+  };
+  struct Latest {
+    uint32_t context = 0;
+    uint32_t row = 0;
+  };
+  struct Item {
+    uint32_t walk;   // Twice the context, and one more if system frames are folded
+    uint32_t place;  // At first the stack
+    Inclusive amount;
+  };
+
+  uint32_t row_of(uint32_t context, const FrameInfo& frame) {
+    Latest& latest = latest_[&frame - profile_.frames.data()];
+    if (latest.context == context) return latest.row;
+    latest = {context, row_keys_.intern({{context, keys_.code_key(frame)}}) - 1};
+    if (latest.row == rows_.size()) {
+      rows_.push_back({&frame, context});
+      selves_.emplace_back();
+    }
+    return latest.row;
+  }
+
+  void add(const Entry& entry) {
+    const Amounts& amounts = entry.amounts;
+    const Inclusive amount{selection_.amount(amounts), amounts.wall, amounts.busy, amounts.underused};
+    if (amount.amount == 0 && amounts.regions == 0 &&
+        std::ranges::all_of(amounts.counters, std::logical_not()))
+      return;
+    groups_.all += amounts;
+    if (entry.sampled) groups_.sampled += amounts;
+    // It counts for each of the regions that it is in, and as its own for the innermost.
+    contexts_.clear();
+    for (uint32_t region = entry.region; contexts_.empty() || region != 0;
+         region = profile_.stacks[region].parent) {
+      const uint32_t context = keys_.context_key(entry, region);
+      if (std::ranges::count(contexts_, context) > 0) continue;
+      if (context == examples_.size()) examples_.emplace_back(entry).region = region;
+      const uint32_t row = row_of(context, selection_.leaf_of(entry.stack));
+      if (contexts_.empty()) selves_[row] += amounts;
+      contexts_.push_back(context);
+      if (!keys_.wants_code()) {
+        rows_[row].total += amount;
+        continue;
+      }
+      items_.push_back({context * 2 + selection_.folds(entry.stack), entry.stack, amount});
+      if (kind_of(entry.end) != StackKind::partial) continue;
+      const uint32_t root = row_of(context, selection_.partial_root());
+      rows_[root].total += amount;
+    }
+  }
+
+  void add_callers() {
+    const Preorder tree(profile_.stacks);
+    for (Item& item : items_) item.place = tree.place_of(item.place);
+    std::ranges::sort(items_, {}, [](const Item& item) { return uint64_t{item.walk} << 32 | item.place; });
+    constexpr uint32_t kNewFrame = UINT32_MAX;
+    std::vector<uint32_t> entered;  // For each frame on the path, the rows that it is the first to have
+    for (auto first = items_.begin(), last = first; first != items_.end(); first = last) {
+      const uint32_t walk = first->walk;
+      last = std::find_if(first, items_.end(), [&](const Item& item) { return item.walk != walk; });
+      const auto enter = [&](uint32_t location) {
+        entered.push_back(kNewFrame);
+        for (const FrameInfo& frame : profile_.frames_at(location)) {
+          if (!selection_.shows(frame, walk % 2 == 1)) continue;
+          const uint32_t row = row_of(walk / 2, frame);
+          if (!std::exchange(rows_[row].on_path, true)) entered.push_back(row);
+        }
+      };
+      const auto leave = [&](const Inclusive& sum) {
+        for (; entered.back() != kNewFrame; entered.pop_back()) {
+          rows_[entered.back()].total += sum;
+          rows_[entered.back()].on_path = false;
+        }
+        entered.pop_back();
+      };
+      tree.walk(std::span(first, last), enter, leave);
+    }
+  }
+
+  const Selection& selection_;
+  const Profile& profile_;
+  GroupKeys keys_;
+  Interner<Key> row_keys_;
+  std::vector<Latest> latest_;  // By frame
+  std::vector<Row> rows_;
+  std::vector<Amounts> selves_;     // By row
+  std::vector<Entry> examples_{1};  // By context
+  std::vector<uint32_t> contexts_;
+  std::vector<Item> items_;
+  Groups groups_;
+};
+
 }  // namespace
 
 bool counts_regions(const std::vector<Dimension>& dimensions) {
@@ -94,43 +221,8 @@ Groups group_by(const Selection& selection, const std::vector<Dimension>& dimens
 }
 
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions,
-                const std::vector<Entry>& entries) {
-  Grouper grouper(selection.profile(), dimensions);
-  Groups groups;
-  Interner<Key> keys;
-  std::vector<const Entry*> last_counted;  // By group, so that recursion counts once
-  std::vector<const FrameInfo*> frames;
-  for (const Entry& entry : entries) {
-    if (selection.value(entry.amounts) == 0 && entry.amounts.regions == 0 &&
-        std::ranges::all_of(entry.amounts.counters, std::logical_not()))
-      continue;
-    groups.all += entry.amounts;
-    if (entry.sampled) groups.sampled += entry.amounts;
-    if (grouper.wants_code())
-      selection.stack_of(entry, frames);
-    else
-      frames.assign(1, &selection.leaf_of(entry.stack));
-    uint32_t region = entry.region;
-    do {
-      const uint32_t context = grouper.context_key(entry, region);
-      for (size_t depth = 0; depth < frames.size(); ++depth) {
-        const size_t row = keys.intern({{context, grouper.code_key(*frames[depth])}}) - 1;
-        if (row == groups.rows.size()) {
-          groups.rows.push_back({entry, frames[depth]});
-          groups.rows.back().example.region = region;
-          last_counted.push_back(nullptr);
-        }
-        Group& group = groups.rows[row];
-        if (depth == 0 && region == entry.region) group.self += entry.amounts;
-        if (std::exchange(last_counted[row], &entry) != &entry) group.total += entry.amounts;
-      }
-      region = selection.profile().stacks[region].parent;
-    } while (region != 0);
-  }
-  std::ranges::stable_sort(groups.rows, std::greater(), [&](const Group& group) {
-    return std::pair(selection.value(group.self), selection.value(group.total));
-  });
-  return groups;
+                std::span<const Entry> entries) {
+  return Grouper(selection, dimensions).run(entries);
 }
 
 std::string line_label(const Profile& profile, const FrameInfo& frame) {

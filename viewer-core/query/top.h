@@ -13,11 +13,23 @@ enum class Dimension : uint8_t { function, module, line, thread, process, cpu, r
 inline constexpr std::string_view kDimensionNames[] = {"function", "module", "line", "thread",
                                                        "process",  "cpu",    "rank", "region"};
 
+/// The few sums that are also wanted with callees.
+struct Inclusive {
+  int64_t amount = 0;  // Of the selection's metric
+  Nanos wall = 0;
+  Nanos busy = 0;
+  Nanos underused = 0;
+
+  Inclusive& operator+=(const Inclusive& other) {
+    return *this = {amount + other.amount, wall + other.wall, busy + other.busy, underused + other.underused};
+  }
+};
+
 struct Group {
   Entry example;           // One of its entries, which names it
   const FrameInfo* frame;  // The same for its frames
   Amounts self;            // Where it is innermost
-  Amounts total;           // Wherever it is in the stack, once for each sample
+  Inclusive total;         // Wherever it is in the stack, once for each sample
 };
 
 struct Groups {
@@ -32,7 +44,7 @@ bool counts_regions(const std::vector<Dimension>& dimensions);
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions);
 /// The same for entries that the caller has split as `dimensions` need.
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions,
-                const std::vector<Entry>& entries);
+                std::span<const Entry> entries);
 
 std::string label_of(const Profile& profile, const Group& group, Dimension dimension);
 /// `file.c:12`, or nothing if the line is unknown.

@@ -74,9 +74,12 @@ Selection for_parallelism(const Selection& selection) {
   return {selection.profile(), query};
 }
 
-std::string note_bottleneck(const Selection& selection, Report& report) {
+std::string note_bottleneck(const Selection& selection, Report& report, std::span<const Entry> totals) {
   const Profile& profile = selection.profile();
-  const std::optional<SerialFunction> found = serial_bottleneck(for_parallelism(selection));
+  const Selection wall = for_parallelism(selection);
+  const std::optional<SerialFunction> found = selection.has_plain_totals() && !totals.empty()
+                                                  ? serial_bottleneck(wall, totals)
+                                                  : serial_bottleneck(wall, wall.totals());
   if (!found) return {};
   const std::string& name = profile.functions[found->function].name;
   const std::string line = line_label(profile, *found->hottest_line);

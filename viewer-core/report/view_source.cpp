@@ -51,7 +51,7 @@ void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t
   for (const uint32_t line : shown) {
     const auto found = timed.find(line);
     const double self = found == timed.end() ? 0 : selection.value(found->second.self);
-    const double total = found == timed.end() ? 0 : selection.value(found->second.total);
+    const double total = found == timed.end() ? 0 : selection.value(found->second.total.amount);
     table.rows.push_back({fmt::format("{}:{}", base_name(path), line), self, total, path, int64_t{line},
                           self > 0 ? self : Cell(), total > 0 ? total : Cell(),
                           line <= source.lines.size() ? source.lines[line - 1] : Cell()});
@@ -74,7 +74,7 @@ Report source_view(const Selection& selection, const std::string& function, cons
   const std::vector<bool> wanted = find_functions(profile, name);
 
   std::map<uint32_t, std::map<uint32_t, Group>> by_file;
-  Amounts without_line;
+  Inclusive without_line;
   for (const Group& group : groups.rows) {
     if (!wanted[group.frame->function]) continue;
     if (group.frame->line == 0) {
@@ -108,7 +108,7 @@ Report source_view(const Selection& selection, const std::string& function, cons
     add_file(selection, file, timed, source, table);
   }
   table.rows.resize(table.allow(table.rows.size(), limit));
-  if (const double value = selection.value(without_line); value > 0)
+  if (const double value = selection.value(without_line.amount); value > 0)
     report.notes.push_back(
         fmt::format("{:.3f}{} of it has no line: compile with -g, and keep the binary or run `analyze pack`.",
                     value, selection.metric_is_time() ? " s" : ""));

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <future>
 #include <set>
 
 #include "schemas/units.h"
@@ -82,14 +83,17 @@ Report summary_view(const Selection& selection, size_t limit, const std::string&
   Report report(selection);
   const std::vector<Entry> entries = selection.totals();
   add_run_facts(selection, entries, report);
-  for (const Dimension dimension : {Dimension::function, Dimension::module}) {
-    const bool is_main = dimension == Dimension::function;
-    Table table = top_table(selection, group_by(selection, {dimension}, entries), {dimension},
-                            is_main || limit == 0 ? limit : std::min(limit, kModulesShown));
-    table.key = is_main ? "rows" : "modules";
-    report.tables.push_back(std::move(table));
-  }
-  if (std::string finding = note_bottleneck(selection, report); !finding.empty()) {
+  const auto start_table = [&](Dimension dimension, size_t rows) {
+    return std::async(std::launch::async, [&, dimension, rows] {
+      return top_table(selection, group_by(selection, {dimension}, entries), {dimension}, rows);
+    });
+  };
+  auto functions = start_table(Dimension::function, limit);
+  auto modules = start_table(Dimension::module, std::min(limit, kModulesShown));
+  std::string finding = note_bottleneck(selection, report, entries);
+  report.tables.emplace_back(functions.get()).key = "rows";
+  report.tables.emplace_back(modules.get()).key = "modules";
+  if (!finding.empty()) {
     report.notes.push_back(std::move(finding));
     report.notes.push_back("Next: analyze serial " + result);
   } else if (report.completeness.samples() > 0) {

@@ -113,7 +113,7 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     for (const Dimension dimension : dimensions) labels.push_back(label_of(profile, group, dimension));
     if (!group.example.sampled) labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
     const double self = selection.value(group.self);
-    const double total = selection.value(group.total);
+    const double total = selection.value(group.total.amount);
     // The interval is for the sampled part; what was not sampled is measured, not estimated.
     const bool estimated =
         group.example.sampled && selection.metric_is_time() && selection.query().metric != "wait";

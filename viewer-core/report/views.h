@@ -33,6 +33,7 @@ Unit metric_unit(const Selection& selection);
 /// The selection in wall time, with system code charged to its callers.
 Selection for_parallelism(const Selection& selection);
 /// A sentence about the serial bottleneck, which it also adds to the report's facts; empty if there is none.
-std::string note_bottleneck(const Selection& selection, Report& report);
+/// `totals` are those of `selection`, if the caller has them.
+std::string note_bottleneck(const Selection& selection, Report& report, std::span<const Entry> totals = {});
 
 }  // namespace candor

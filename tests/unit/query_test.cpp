@@ -1,0 +1,78 @@
+// The index's packed blocks, and sums over the call tree.
+#include <map>
+#include <random>
+
+#include "tests/scratch.h"
+#include "viewer-core/index/blocks.h"
+#include "viewer-core/index/schema.h"
+#include "viewer-core/query/tree_walk.h"
+
+namespace candor::testing {
+namespace {
+
+TEST_CASE("blocks give back values of every width, skip other times, and expose damage") {
+  Database database = Database::create(scratch("index"));
+  create_schema(database, 0);
+  std::mt19937_64 random(1);
+  std::vector<int64_t> written;
+  BlockWriter writer(database, "made_up", 3);
+  for (int64_t bits = 0; bits <= 64; ++bits) {
+    for (uint64_t rows = 1 + random() % 5000; rows > 0; --rows) {
+      written.push_back(bits == 0 ? -7 : static_cast<int64_t>(random()) >> (64 - bits));
+      writer.cover(bits, bits);
+      writer.add({bits, written.back(), INT64_MIN});
+    }
+    writer.flush();
+  }
+  std::vector<int64_t> read;
+  const auto take = [&](const Block& block) {
+    CHECK(block.at(block.rows() - 1, 2) == INT64_MIN);
+    for (size_t row = 0; row < block.rows(); ++row) read.push_back(block.at(row, 1));
+  };
+  for_each_block(database, "made_up", 3, take);
+  CHECK(read == written);
+  CHECK(count_rows(database, "made_up") == written.size());
+
+  std::map<int64_t, int> times;
+  for_each_block(
+      database, "made_up", 1, [&](const Block& block) { ++times[block.at(0, 0)]; }, TimeSpan{5, 7});
+  CHECK((times.size() == 3 && times.begin()->first == 5));
+  CHECK_THROWS_AS(for_each_block(database, "made_up", 4, take), DamagedIndex);
+  database.execute("UPDATE blocks SET bytes = zeroblob(length(bytes)) WHERE start_ns = 9");
+  CHECK_THROWS_AS(for_each_block(database, "made_up", 3, take), DamagedIndex);
+}
+
+TEST_CASE("a walk gives each frame the sum of the stacks that pass through it") {
+  struct Item {
+    uint32_t place;
+    uint64_t amount;
+  };
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    std::mt19937_64 random(seed);
+    std::vector<StackNode> stacks(1);
+    for (uint32_t id = 1; id < 2 + seed * 4; ++id)
+      stacks.push_back({static_cast<uint32_t>(random() % id), id});
+    const Preorder tree(stacks);
+    std::vector<Item> items;
+    std::map<uint32_t, uint64_t> expected;
+    for (uint64_t count = 0; count <= seed; ++count) {
+      const uint32_t stack = 1 + random() % (stacks.size() - 1);
+      items.push_back({tree.place_of(stack), 1 + random() % 1000});
+      for (uint32_t node = stack; node != 0; node = stacks[node].parent)
+        expected[node] += items.back().amount;
+    }
+    std::ranges::sort(items, {}, &Item::place);
+    std::vector<uint32_t> path;
+    std::map<uint32_t, uint64_t> sums;
+    tree.walk(
+        items, [&](uint32_t location) { path.push_back(location); },
+        [&](uint64_t sum) {
+          CHECK(sums.emplace(path.back(), sum).second);
+          path.pop_back();
+        });
+    CHECK(sums == expected);
+  }
+}
+
+}  // namespace
+}  // namespace candor::testing

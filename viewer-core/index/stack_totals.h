@@ -1,0 +1,40 @@
+// Sums by stack, so that a query without a filter reads no samples.
+#pragma once
+
+#include "schemas/trace.h"
+#include "viewer-core/index/blocks.h"
+#include "viewer-core/index/wall.h"
+
+namespace candor {
+
+class StackTotals {
+ public:
+  StackTotals(const Database& database, size_t counters);
+
+  void add(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters);
+  /// For a sample that is about to be added. Waiting for memory is most of the cost.
+  void prefetch(uint32_t stack) const {
+    if (stack < last_row_.size() && last_row_[stack] != 0) __builtin_prefetch(&rows_[last_row_[stack] - 1]);
+  }
+  /// A stack can have several rows.
+  void flush();
+
+ private:
+  struct alignas(64) Row {
+    uint32_t stack = 0;
+    uint32_t other = 0;  // The stack's previous row, which ended another way; from 1
+    uint32_t samples = 0;
+    StackEnd end = StackEnd::exact;
+    Nanos cpu = 0, wall = 0, wait = 0, busy = 0, underused = 0;
+    double squares = 0;
+  };
+
+  size_t counters_;
+  Statement insert_;
+  BlockWriter blocks_;
+  std::vector<uint32_t> last_row_;  // By stack; from 1
+  std::vector<Row> rows_;
+  std::vector<uint64_t> counter_sums_;
+};
+
+}  // namespace candor

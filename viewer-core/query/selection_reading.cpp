@@ -1,0 +1,243 @@
+// How a Selection reads its samples, sums and markers from the index.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "viewer-core/index/blocks.h"
+#include "viewer-core/index/schema.h"
+#include "viewer-core/query/selection.h"
+#include "viewer-core/query/shared_wall.h"
+
+namespace candor {
+namespace {
+
+constexpr size_t kRoomForLabels = 64;
+
+size_t counter_count(const Profile& profile) { return std::min(profile.events.size(), kMaxCounters); }
+
+StackEnd stack_end(int64_t id) { return static_cast<StackEnd>(checked_id(id, std::size(kStackEnds))); }
+
+Nanos part_of(Nanos amount, double share) { return std::llround(static_cast<double>(amount) * share); }
+
+/// The share of [start, end] that lies in [from, to].
+double share_within(Nanos start, Nanos end, Nanos from, Nanos to) {
+  if (end <= start) return from <= start && start <= to ? 1 : 0;
+  return to_seconds(std::max<Nanos>(std::min(end, to) - std::max(start, from), 0)) / to_seconds(end - start);
+}
+
+/// Sums samples by the fields that are split. Waiting for memory is most of the cost, so a sample is added
+/// only some time after its sum has been asked for.
+class Summer {
+ public:
+  Summer(const Profile& profile, Selection::Split split) : split_(split), latest_(profile.stacks.size()) {
+    if (split.by_stack) entries_.reserve(count_rows(profile.database, "stack_totals") + kRoomForLabels);
+  }
+
+  void add(const Entry& sample) {
+    Entry& next = queue_[queued_++];
+    next = {split_.by_stack ? sample.stack : 0,
+            sample.end,
+            split_.by_thread ? sample.thread : 0,
+            split_.by_cpu ? sample.cpu : 0,
+            split_.by_thread ? sample.recording : 0,
+            true,
+            sample.amounts,
+            split_.by_region ? sample.region : 0};
+    __builtin_prefetch(&latest_[next.stack]);
+    if (queued_ == queue_.size()) settle();
+  }
+  std::vector<Entry> finish() {
+    settle();
+    return std::move(entries_);
+  }
+
+ private:
+  struct Key {
+    uint32_t stack = 0, end_and_cpu = 0, thread = 0, region = 0;
+
+    static Key of(const Entry& entry) {
+      return {entry.stack, entry.cpu << 8 | static_cast<uint8_t>(entry.end), entry.thread, entry.region};
+    }
+    uint64_t key() const {
+      return hash_mix(uint64_t{stack} << 32 | end_and_cpu, uint64_t{thread} << 32 | region);
+    }
+    bool operator==(const Key&) const = default;
+  };
+
+  void settle() {
+    const auto samples = std::span(queue_).first(std::exchange(queued_, 0));
+    for (const Entry& sample : samples)
+      for (size_t line = 0; latest_[sample.stack] != 0 && line < sizeof(Entry); line += 64)
+        __builtin_prefetch(reinterpret_cast<const char*>(&entries_[latest_[sample.stack] - 1]) + line);
+    for (const Entry& sample : samples) {
+      uint32_t& id = latest_[sample.stack];
+      if (id == 0 || Key::of(entries_[id - 1]) != Key::of(sample)) id = keys_.intern(Key::of(sample));
+      if (id > entries_.size())
+        entries_.push_back(sample);
+      else
+        entries_[id - 1].amounts += sample.amounts;
+    }
+  }
+
+  Selection::Split split_;
+  std::vector<uint32_t> latest_;  // By stack, the id of the entry that it last went to
+  Interner<Key> keys_;
+  std::vector<Entry> entries_;
+  std::array<Entry, 32> queue_;
+  size_t queued_ = 0;
+};
+
+}  // namespace
+
+double Selection::overlap(Nanos start, Nanos end) const {
+  return has_time_range() ? share_within(start, end, from_, to_) : 1;
+}
+
+Nanos Selection::elapsed(Nanos from, Nanos to) const {
+  Nanos paused = 0;
+  for (const auto& [recording, loss] : profile_.losses)
+    if (loss.cause == Cause::paused && recordings_[recording])
+      paused += part_of(static_cast<Nanos>(loss.amount), share_within(loss.start, loss.end, from, to));
+  const auto chosen = std::count(recordings_.begin() + 1, recordings_.end(), true);
+  return std::max<Nanos>(to - from - paused / std::max<int64_t>(chosen, 1), 0);
+}
+
+void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
+  const size_t counters = counter_count(profile_);
+  const TimeSpan span{from_, to_ < profile_.end ? to_ : INT64_MAX};
+  Entry entry;
+  Amounts& amounts = entry.amounts;
+  const auto read = [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const Nanos time = block.at(row, SampleColumn::time);
+      const Nanos wait = block.at(row, SampleColumn::wait);
+      if (time < span.from || time - wait >= span.to) continue;
+      entry.thread = checked_id(block.at(row, SampleColumn::thread), profile_.threads.size());
+      if (!threads_.empty() && !threads_[entry.thread]) continue;
+      entry.stack = checked_id(block.at(row, SampleColumn::stack) - 1, profile_.stacks.size() - 1) + 1;
+      entry.end = stack_end(block.at(row, SampleColumn::end));
+      entry.region = checked_id(block.at(row, SampleColumn::region), profile_.stacks.size());
+      if (picks_samples_ && (!admits(entry.stack, entry.end) || !in_chosen_region(entry.region))) continue;
+      entry.cpu = block.at(row, SampleColumn::core);
+      entry.recording = profile_.processes[profile_.threads[entry.thread].process].recording;
+      entry.busy_cores = block.at(row, SampleColumn::busy_cores);
+      amounts.cpu = block.at(row, SampleColumn::cpu);
+      amounts.wall = block.at(row, SampleColumn::wall);
+      if (shared_wall_) amounts.wall = part_of(amounts.wall, shared_wall_->factor(entry.recording, time));
+      amounts.wait = wait > 0 ? part_of(wait, overlap(time - wait, time)) : 0;
+      amounts.preempted = block.at(row, SampleColumn::preempted);
+      amounts.samples = wait == 0;
+      amounts.busy = amounts.wall * entry.busy_cores;
+      amounts.underused = entry.busy_cores < profile_.recordings[entry.recording].cores ? amounts.wall : 0;
+      amounts.cpu_squares = static_cast<double>(amounts.cpu) * static_cast<double>(amounts.cpu);
+      for (size_t i = 0; i < counters; ++i) amounts.counters[i] = block.at(row, SampleColumn::counters + i);
+      visit(amounts.wait > 0 ? std::min(time, to_) : time, entry);
+    }
+  };
+  for_each_block(profile_.database, "samples", SampleColumn::counters + counters, read, span);
+}
+
+void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
+  // Of regions that start in one microsecond, the outer one ends later, or was named first.
+  Statement row = profile_.database.prepare(
+      fmt::format("SELECT kind, start_ns, end_ns, thread, name, count, value FROM marker_events WHERE end_ns "
+                  ">= {} AND start_ns <= {} {}",
+                  from_, to_, in_order ? "ORDER BY thread, start_ns, end_ns DESC, name" : ""));
+  while (row.step()) {
+    const size_t kind = checked_id(std::ranges::find(kMarkerKindNames, row.text(0)) - kMarkerKindNames,
+                                   std::size(kMarkerKindNames));
+    const Marker marker{static_cast<SampleKind>(kind + static_cast<size_t>(SampleKind::region)),
+                        row.integer(1),
+                        row.integer(2),
+                        checked_id(row.integer(3), profile_.threads.size()),
+                        checked_id(row.integer(4) - 1, profile_.stacks.size() - 1) + 1,
+                        row.integer(5),
+                        row.real(6)};
+    if ((threads_.empty() || threads_[marker.thread]) && in_chosen_region(marker.name)) visit(marker);
+  }
+}
+
+std::vector<Entry> Selection::stored_totals() const {
+  const size_t counters = counter_count(profile_);
+  std::vector<Entry> entries;
+  entries.reserve(count_rows(profile_.database, "stack_totals") + kRoomForLabels);
+  for_each_block(profile_.database, "stack_totals", TotalColumn::counters + counters,
+                 [&](const Block& block) {
+                   for (size_t row = 0; row < block.rows(); ++row) {
+                     const auto at = [&](size_t column) { return block.at(row, column); };
+                     Entry entry{checked_id(at(TotalColumn::stack) - 1, profile_.stacks.size() - 1) + 1,
+                                 stack_end(at(TotalColumn::end))};
+                     if (!admits(entry.stack, entry.end)) continue;
+                     entry.amounts = {at(TotalColumn::samples),
+                                      at(TotalColumn::cpu),
+                                      at(TotalColumn::wall),
+                                      at(TotalColumn::wait),
+                                      0,
+                                      at(TotalColumn::busy),
+                                      at(TotalColumn::underused),
+                                      std::bit_cast<double>(at(TotalColumn::cpu_squares))};
+                     for (size_t i = 0; i < counters; ++i)
+                       entry.amounts.counters[i] = at(TotalColumn::counters + i);
+                     entries.push_back(entry);
+                   }
+                 });
+  return entries;
+}
+
+std::vector<Entry> Selection::totals(Split split) const {
+  std::vector<Entry> entries;
+  if (!split.by_thread && !split.by_cpu && !split.by_region && !has_time_range() && threads_.empty() &&
+      regions_.empty() && !shared_wall_) {
+    entries = stored_totals();
+  } else {
+    Summer summer(profile_, split);
+    for_each_sample([&](Nanos, const Entry& sample) { summer.add(sample); });
+    entries = summer.finish();
+  }
+  if (!picks_samples_) add_unsampled(entries);
+  return entries;
+}
+
+void Selection::for_each_unsampled(const std::function<void(Nanos, Nanos, const Entry&)>& visit) const {
+  Statement row =
+      profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
+  while (!picks_samples_ && row.step()) {
+    const uint32_t recording = checked_id(row.integer(0), recordings_.size());
+    const uint32_t stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
+    if (const double share = overlap(row.integer(2), row.integer(3)); recordings_[recording] && share > 0)
+      visit(row.integer(2), row.integer(3),
+            {.stack = stack,
+             .recording = recording,
+             .sampled = false,
+             .amounts = {.cpu = part_of(row.integer(4), share), .wall = part_of(row.integer(5), share)}});
+  }
+}
+
+/// Adds what makes CPU time sum to the kernel's total, and wall time to the elapsed time.
+void Selection::add_unsampled(std::vector<Entry>& entries) const {
+  const Nanos whole = elapsed();
+  Nanos claimed = 0;
+  for (const Entry& entry : entries) claimed += entry.amounts.wall;
+  if (claimed > whole) {  // Each sample's share is an estimate, so a busy run can overshoot a little.
+    const double share = to_seconds(whole) / to_seconds(claimed);
+    for (Entry& entry : entries)
+      for (const auto field : {&Amounts::wall, &Amounts::busy, &Amounts::underused})
+        entry.amounts.*field = part_of(entry.amounts.*field, share);
+  }
+  Nanos unclaimed = std::max<Nanos>(whole - claimed, 0);
+
+  for_each_unsampled([&](Nanos, Nanos, const Entry& entry) {
+    if (entries.empty() || entries.back().stack != entry.stack || entries.back().recording != entry.recording)
+      entries.push_back({.stack = entry.stack, .recording = entry.recording, .sampled = false});
+    const Nanos wall = std::min(entry.amounts.wall, unclaimed);
+    unclaimed -= wall;
+    entries.back().amounts += {.cpu = entry.amounts.cpu, .wall = wall};
+  });
+  const uint32_t idle = checked_id(profile_.meta("idle_stack"), profile_.stacks.size());
+  entries.push_back({.stack = idle, .sampled = false, .amounts = {.wall = unclaimed}});
+}
+
+}  // namespace candor
