@@ -22,11 +22,16 @@ template <class T>
 class Interner {
  public:
   uint32_t intern(const T& value) {
-    if (values_.size() * 2 > slots_.size()) grow();
+    if (const uint32_t id = natural_id(value); id != 0 && id <= size()) {
+      if (id == size()) values_.push_back(value);
+      if (values_[id] == value) return id;
+    }
+    if ((hashed_ + 1) * 2 > slots_.size()) grow();
     uint32_t& slot = slot_for(value);
     if (slot == 0) {
       slot = size();
       values_.push_back(value);
+      ++hashed_;
     }
     return slot;
   }
@@ -38,10 +43,18 @@ class Interner {
 
   void clear() {
     values_.resize(1);
+    hashed_ = 0;
     std::ranges::fill(slots_, 0);
   }
 
  private:
+  /// A node of a tree mostly comes right after its parent. There it is found without the hash table, whose
+  /// cache misses would be most of a deep stack's cost.
+  static uint32_t natural_id(const T& value) {
+    if constexpr (requires { value.parent; }) return value.parent + 1;
+    return 0;
+  }
+
   uint32_t& slot_for(const T& value) {
     const size_t mask = slots_.size() - 1;
     size_t index = value.key() & mask;
@@ -51,11 +64,13 @@ class Interner {
 
   void grow() {
     slots_.assign(std::max<size_t>(64, slots_.size() * 2), 0);
-    for (uint32_t id = 1; id < size(); ++id) slot_for(values_[id]) = id;
+    for (uint32_t id = 1; id < size(); ++id)
+      if (natural_id(values_[id]) != id) slot_for(values_[id]) = id;
   }
 
   std::vector<T> values_ = std::vector<T>(1);
   std::vector<uint32_t> slots_;  // Open addressing; at most half full
+  size_t hashed_ = 0;
 };
 
 }  // namespace candor

@@ -16,7 +16,7 @@ class RuleCache {
   const CodeMap::Site& site(CodeAddress place, bool is_return);
 
  private:
-  struct Entry {
+  struct alignas(64) Entry {
     uint64_t tag = 0;  // The file's serial, and whether the address is a return address
     CodeMap::Site site;
   };

@@ -1,6 +1,7 @@
 // The memory that an unwinder reads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -26,6 +27,10 @@ class StackMemory {
   bool read(uint64_t address, uint64_t& word) {
     const uint64_t offset = address - base_;
     if (offset < window_.size() && window_.size() - offset >= sizeof word) {
+      // Another CPU wrote the window, and the next frames lie just above.
+      for (fetched_ = std::max(fetched_, offset); fetched_ < std::min(offset + kLookAhead, window_.size());
+           fetched_ += kCacheLine)
+        __builtin_prefetch(window_.data() + fetched_);
       std::memcpy(&word, window_.data() + offset, sizeof word);
       return true;
     }
@@ -44,7 +49,11 @@ class StackMemory {
   bool take_miss() { return std::exchange(missed_, false); }
 
  private:
+  static constexpr uint64_t kCacheLine = 64;
+  static constexpr uint64_t kLookAhead = 12 * kCacheLine;
+
   uint64_t base_ = 0;
+  uint64_t fetched_ = 0;
   std::string_view window_;
   WordSource* beyond_;
   bool missed_ = false;

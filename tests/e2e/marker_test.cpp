@@ -71,7 +71,7 @@ TEST_CASE("markers that do not fit are counted, and the program does not wait") 
   process.await("ready");
   process.signal(SIGSTOP);
   sh("echo >" + fifo);
-  process.await("clock");
+  process.await("done");
   process.signal(SIGCONT);
   process.wait();
   const Analysis sums = analyze("sql " + dir +

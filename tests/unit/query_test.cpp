@@ -1,4 +1,4 @@
-// The index's packed blocks, and sums over the call tree.
+// The index's packed blocks, and the call tree.
 #include <map>
 #include <random>
 
@@ -40,6 +40,19 @@ TEST_CASE("blocks give back values of every width, skip other times, and expose 
   CHECK_THROWS_AS(for_each_block(database, "made_up", 4, take), DamagedIndex);
   database.execute("UPDATE blocks SET bytes = zeroblob(length(bytes)) WHERE start_ns = 9");
   CHECK_THROWS_AS(for_each_block(database, "made_up", 3, take), DamagedIndex);
+}
+
+TEST_CASE("a node gets one id, wherever it lies from its parent") {
+  std::mt19937_64 random(1);
+  Interner<StackNode> nodes;
+  for (int round = 0; round < 3; ++round, nodes.clear()) {
+    std::map<std::pair<uint32_t, uint32_t>, uint32_t> ids;
+    for (uint32_t step = 0, node = 0; step < 5000; ++step) {
+      const StackNode next{random() % 8 == 0 ? 0 : node, static_cast<uint32_t>(random() % 3)};
+      node = nodes.intern(next);
+      REQUIRE(node == ids.try_emplace({next.parent, next.location}, ids.size() + 1).first->second);
+    }
+  }
 }
 
 TEST_CASE("a walk gives each frame the sum of the stacks that pass through it") {

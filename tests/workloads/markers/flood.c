@@ -1,5 +1,5 @@
-/* flood COUNT [garbage]: makes marks as fast as it can, once it has read a line, and prints what one costs
- * beside a reading of the clock. With `garbage` it scribbles over the collector's memory instead. */
+/* flood COUNT [garbage]: makes marks as fast as it can, once it has read a line. With `garbage` it
+ * scribbles over the collector's memory instead. */
 #include <candor/markers.h>
 #include <stdio.h>
 #include "work.h"
@@ -19,9 +19,6 @@ int main(int argc, char** argv) {
   puts("ready 1");
   fflush(stdout);
   getchar();
-  const double start = wall_now();
   for (long i = 0; i < count; ++i) candor_mark("flood");
-  const double middle = wall_now();
-  for (long i = 0; i < count; ++i) wall_now();
-  printf("mark %g\nclock %g\n", (middle - start) / count, (wall_now() - middle) / count);
+  puts("done 1");
 }
