@@ -95,6 +95,10 @@ constexpr CauseInfo kCauses[] = {
      "Do not stop the collector, and leave it some CPU time."},
     {unsampled_events, "unsampled_events", degraded, "events",
      "Over a tenth of an event's count is in no sample", "Lower --period."},
+    {timer_skipped, "timer_skipped", note, "samples",
+     "The kernel left out samples although its buffers had room, as it does when its timer runs late; any "
+     "CPU time that they stand for is in the unsampled rows",
+     "Lower --rate, or use a machine whose host is less busy."},
 };
 
 constexpr bool in_order() {

@@ -52,6 +52,7 @@ enum class Cause : uint16_t {
   gpu_not_measured,
   collector_stalled,
   unsampled_events,
+  timer_skipped,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -8,7 +8,10 @@ namespace candor {
 
 void PerfRing::refresh() {
   // Acquire: the records before the head are complete.
-  head_ = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
+  const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
+  if (std::exchange(head_, head) != head)
+    least_free_bytes_ = data_.size() - std::min<uint64_t>(head_ - refreshed_tail_, data_.size());
+  refreshed_tail_ = tail_;
   free_bytes_ = data_.size() - std::min<uint64_t>(head_ - tail_, data_.size());
 }
 

@@ -25,6 +25,8 @@ class PerfRing {
 
   /// The room that was left at the last `refresh`.
   size_t free_bytes() const { return free_bytes_; }
+  /// The least room that there can have been since the newest record was written, even for a moment.
+  size_t least_free_bytes() const { return least_free_bytes_; }
   /// Whether bytes that were no record have been discarded since the last call.
   bool take_corruption();
 
@@ -35,6 +37,8 @@ class PerfRing {
   uint64_t tail_ = 0;
   size_t front_bytes_ = 0;
   size_t free_bytes_ = 0;
+  size_t least_free_bytes_ = data_.size();
+  uint64_t refreshed_tail_ = 0;
   bool corrupt_ = false;
   std::vector<uint64_t> joined_;  // At most 64 KiB, the largest size that a header can state
 };

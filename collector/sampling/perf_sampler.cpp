@@ -89,7 +89,12 @@ class PerfSampler final : public Sampler {
     // A loss is announced only before the ring's next record, and none may have followed.
     for (Reader& reader : readers_) {
       const uint64_t lost = Totals(reader.stream).lost;
-      if (lost > reader.lost) report_loss(reader, lost - reader.lost, now(), sink);
+      // Linux 7.3 also counts samples that its timer never took. They are told apart by the ring's room.
+      const bool had_room = reader.stream.kind == Kind::clock &&
+                            reader.stream.ring.least_free_bytes() >=
+                                open_.window_bytes + kMaxKernelFrames * sizeof(uint64_t) + kSampleOverhead;
+      if (lost > reader.lost && had_room) sink.on_loss({Cause::timer_skipped, lost - reader.lost});
+      if (lost > reader.lost && !had_room) report_loss(reader, lost - reader.lost, now(), sink);
       if (!open_.counts_lost && reader.was_full) report_loss(reader, 0, now(), sink);
     }
     for (size_t i = 0; i < events_.size(); ++i) audit_counter(i, clock, sink);

@@ -15,11 +15,11 @@ namespace {
 
 constexpr size_t kTableBudget = 16 * kMiB;
 constexpr size_t kMaxRemembered = size_t{1} << 17;
-constexpr size_t kMaxJitAddresses = size_t{1} << 17;
+constexpr size_t kMaxWaitingAddresses = size_t{1} << 17;
 constexpr size_t kMaxJitProcesses = 32;
 constexpr uint64_t kMaxTextFileBytes = 256 * kMiB;
 constexpr size_t kTextPerRecord = kMiB;
-constexpr Nanos kJitMapInterval = 5 * kSecond;
+constexpr Nanos kCatchUpInterval = 5 * kSecond;
 constexpr uint64_t kLargestKernelFunction = kMiB;
 
 void for_each_line(const Fd& file, const std::function<void(std::string_view)>& visit) {
@@ -97,21 +97,30 @@ void NameKeeper::keep(const Trace& trace, const std::vector<NameSource>& sources
   for (size_t id = 1; id < addresses.size(); ++id) {
     const Module& module = trace.modules[id];
     if (module.kind == ModuleKind::anonymous) note_jit(module.key(), sources[id], addresses[id]);
-    if (module.kind != ModuleKind::elf && module.kind != ModuleKind::kernel) continue;
-    const SymbolTable* table = table_for(module, sources[id]);
-    if (!table) {
-      report_not_kept(addresses[id].size(), module.path + " was overwritten");
-      continue;
-    }
-    std::ranges::sort(addresses[id]);
-    std::vector<Symbol> symbols;
-    for (const uint64_t address : addresses[id])
-      if (auto symbol = table->find(address);
-          symbol && (symbols.empty() || symbols.back().start != symbol->start))
-        symbols.push_back(std::move(*symbol));
-    save(module.key(), std::move(symbols));
+    if (module.kind == ModuleKind::elf) keep(module, sources[id], std::move(addresses[id]));
+    if (module.kind != ModuleKind::kernel) continue;
+    kernel_ = module;
+    kernel_addresses_.insert(kernel_addresses_.end(), addresses[id].begin(), addresses[id].end());
   }
-  if (now() - jit_maps_read_ > kJitMapInterval) read_jit_maps();
+  if (now() - caught_up_ > kCatchUpInterval || kernel_addresses_.size() > kMaxWaitingAddresses) catch_up();
+}
+
+void NameKeeper::keep(const Module& module, const NameSource& source, std::vector<uint64_t> addresses) {
+  const SymbolTable* table = table_for(module, source);
+  if (!table) return report_not_kept(addresses.size(), module.path + " was overwritten");
+  std::ranges::sort(addresses);
+  std::vector<Symbol> symbols;
+  for (const uint64_t address : addresses)
+    if (auto symbol = table->find(address);
+        symbol && (symbols.empty() || symbols.back().start != symbol->start))
+      symbols.push_back(std::move(*symbol));
+  save(module.key(), std::move(symbols));
+}
+
+void NameKeeper::catch_up() {
+  caught_up_ = now();
+  if (!kernel_addresses_.empty()) keep(kernel_, {}, std::exchange(kernel_addresses_, {}));
+  read_jit_maps();
 }
 
 const SymbolTable* NameKeeper::table_for(const Module& module, const NameSource& source) {
@@ -143,7 +152,7 @@ const SymbolTable* NameKeeper::table_for(const Module& module, const NameSource&
 }
 
 void NameKeeper::note_jit(uint64_t key, const NameSource& source, const std::vector<uint64_t>& addresses) {
-  if (jit_addresses_ > kMaxJitAddresses || jits_.size() > kMaxJitProcesses) {
+  if (jit_addresses_ > kMaxWaitingAddresses || jits_.size() > kMaxJitProcesses) {
     read_jit_maps();
     jits_.clear();
     jit_addresses_ = 0;
@@ -154,7 +163,6 @@ void NameKeeper::note_jit(uint64_t key, const NameSource& source, const std::vec
 }
 
 void NameKeeper::read_jit_maps() {
-  jit_maps_read_ = now();
   for (auto& entry : jits_) {
     Jit& jit = entry.second;
     if (!jit.map) jit.map = open_jit_map(jit.source);
@@ -162,7 +170,7 @@ void NameKeeper::read_jit_maps() {
     for_each_line(jit.map, [&](std::string_view line) {
       const auto start = take_hex(line);
       const auto size = take_hex(line);
-      if (!start || !size || symbols.size() == kMaxJitAddresses) return;
+      if (!start || !size || symbols.size() == kMaxWaitingAddresses) return;
       const auto sampled = jit.addresses.lower_bound(*start);
       if (sampled != jit.addresses.end() && *sampled - *start < *size)
         symbols.push_back({*start, *size, std::string(trim(line))});

@@ -31,7 +31,7 @@ class NameKeeper {
   /// `sources` has an entry for each module of `trace`.
   void keep(const Trace& trace, const std::vector<NameSource>& sources);
   /// Reads the JIT maps one last time: some runtimes write them only as they exit.
-  void close() { read_jit_maps(); }
+  void close() { catch_up(); }
 
  private:
   struct Table {
@@ -46,6 +46,9 @@ class NameKeeper {
 
   const SymbolTable* table_for(const Module& module, const NameSource& source);
   void note_jit(uint64_t key, const NameSource& source, const std::vector<uint64_t>& addresses);
+  void keep(const Module& module, const NameSource& source, std::vector<uint64_t> addresses);
+  /// The kernel's names and JIT maps take long to read, which a short run would feel. They wait for this.
+  void catch_up();
   void read_jit_maps();
   void save(uint64_t key, std::vector<Symbol> symbols);
   void report_not_kept(size_t count, std::string why);
@@ -59,7 +62,9 @@ class NameKeeper {
   std::unordered_set<uint64_t> saved_;  // Hashes; forgetting them only repeats a name in the file
   std::map<uint64_t, Jit> jits_;
   size_t jit_addresses_ = 0;
-  Nanos jit_maps_read_ = 0;
+  Module kernel_;
+  std::vector<uint64_t> kernel_addresses_;
+  Nanos caught_up_ = now();
 };
 
 }  // namespace candor

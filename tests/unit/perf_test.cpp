@@ -73,6 +73,29 @@ TEST_CASE("records come out of the ring whole, wherever it wraps") {
   }));
 }
 
+TEST_CASE("a ring knows that it may have filled up while it was being read") {
+  perf_event_mmap_page control{};
+  alignas(8) char data[256] = {};
+  PerfRing ring(&control, data);
+  const auto write_and_read = [&](size_t words) {
+    for (const char byte : record(1, 0, std::vector<uint64_t>(words - 1)))
+      data[control.data_head++ % sizeof data] = byte;
+    ring.refresh();
+    ring.front();
+    ring.pop();
+    ring.refresh();
+    return ring.least_free_bytes();
+  };
+  CHECK(write_and_read(4) == 256 - 32);
+  for (const char byte : record(1, 0, std::vector<uint64_t>(19)))
+    data[control.data_head++ % sizeof data] = byte;
+  ring.refresh();
+  ring.front();
+  ring.pop();  // The next record may have come just before this.
+  CHECK(write_and_read(12) == 0);
+  CHECK(write_and_read(4) == 256 - 32);
+}
+
 TEST_CASE("a ring with an impossible header is emptied, and says so") {
   perf_event_mmap_page control{};
   alignas(8) char data[64] = {};
