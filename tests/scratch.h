@@ -28,7 +28,6 @@ inline bool contains(const std::string& text, const std::string& part) {
 
 /// Shows `text` if it lacks `part`.
 #define CHECK_HAS(text, part)                                             \
-  do {                                                                    \
-    const std::string searched(text);                                     \
+  [&](const std::string& searched) {                                      \
     CHECK_MESSAGE(candor::testing::contains(searched, (part)), searched); \
-  } while (false)
+  }(text)

@@ -74,7 +74,11 @@ Comparison compare_with_baselines(const Request& request, const Selection& selec
       const Index index = open_index(settings);
       const Profile profile(index.database);
       const Selection baseline(profile, request.query);
-      if (comparison.add_baseline(name, baseline) && tree) tree->add(baseline, true);
+      const bool last_resort = &name == &request.baselines.back() && comparison.baselines().empty();
+      if (comparison.is_own_run(baseline) && !last_resort)
+        fmt::print(stderr, "analyze: --baseline {} is the run itself, and is left out\n", printable(name));
+      else if (comparison.add_baseline(name, baseline) && tree)
+        tree->add(baseline, true);
     } catch (const DamagedIndex&) {
       throw;
     } catch (const Error& error) {
@@ -139,12 +143,9 @@ int run(const Request& request) {
     kExporters[static_cast<size_t>(request.format) - static_cast<size_t>(Format::folded)](
         selection, report.completeness, output.file());
   output.close();
-  if (request.fail_on_truncation && report.severity() == Severity::truncated) {
-    outcome.exit_status = kExitUntrusted;
-    outcome.findings.push_back({"truncated", kExitUntrusted, "--fail-on-truncation"});
-  }
   write_junit(request.junit, outcome.findings);
-  return outcome.exit_status;
+  const bool refused = request.policy.fail_on_truncation && report.severity() == Severity::truncated;
+  return refused ? kExitUntrusted : outcome.exit_status;
 }
 
 int run_or_rebuild(Request request) {

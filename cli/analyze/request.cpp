@@ -116,7 +116,7 @@ void add_output_options(CLI::App& app, Request& request) {
   app.add_flag_callback(
       "--no-inline", [&] { request.query.inline_frames = false; },
       "Charge inlined functions to their callers");
-  app.add_flag("--fail-on-truncation", request.fail_on_truncation, "Exit 3 if data was dropped");
+  app.add_flag("--fail-on-truncation", request.policy.fail_on_truncation, "Exit 3 if data was dropped");
 }
 
 void add_symbol_options(CLI::App& app, IndexSettings& index) {

@@ -38,7 +38,7 @@ struct Request {
   Format format = Format::text;
   std::string output;           // Empty: stdout
   std::optional<size_t> limit;  // Nothing: the view's default
-  bool fail_on_truncation = false;
+
   std::vector<Dimension> dimensions;
   std::string function;
   std::string sql;

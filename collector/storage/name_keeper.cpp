@@ -20,6 +20,7 @@ constexpr size_t kMaxJitProcesses = 32;
 constexpr uint64_t kMaxTextFileBytes = 256 * kMiB;
 constexpr size_t kTextPerRecord = kMiB;
 constexpr Nanos kCatchUpInterval = 5 * kSecond;
+constexpr double kPressingShare = 0.05;
 constexpr uint64_t kLargestKernelFunction = kMiB;
 
 void for_each_line(const Fd& file, const std::function<void(std::string_view)>& visit) {
@@ -89,6 +90,14 @@ Fd open_jit_map(const NameSource& source) {
   return map;
 }
 
+double share_in_kernel_or_jit(const Trace& trace) {
+  const auto count = std::ranges::count_if(trace.events.samples, [&](const Sample& sample) {
+    const ModuleKind kind = trace.modules[trace.locations[trace.nodes[sample.stack].location].module].kind;
+    return kind == ModuleKind::kernel || kind == ModuleKind::anonymous;
+  });
+  return static_cast<double>(count) / static_cast<double>(trace.events.samples.size() + 1);
+}
+
 }  // namespace
 
 void NameKeeper::keep(const Trace& trace, const std::vector<NameSource>& sources) {
@@ -102,7 +111,10 @@ void NameKeeper::keep(const Trace& trace, const std::vector<NameSource>& sources
     kernel_ = module;
     kernel_addresses_.insert(kernel_addresses_.end(), addresses[id].begin(), addresses[id].end());
   }
-  if (now() - caught_up_ > kCatchUpInterval || kernel_addresses_.size() > kMaxWaitingAddresses) catch_up();
+  // Where they name much of the run, a kill must not find us without them.
+  const bool pressing = caught_up_ == created_ && share_in_kernel_or_jit(trace) > kPressingShare;
+  if (pressing || now() - caught_up_ > kCatchUpInterval || kernel_addresses_.size() > kMaxWaitingAddresses)
+    catch_up();
 }
 
 void NameKeeper::keep(const Module& module, const NameSource& source, std::vector<uint64_t> addresses) {

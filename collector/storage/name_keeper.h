@@ -64,7 +64,8 @@ class NameKeeper {
   size_t jit_addresses_ = 0;
   Module kernel_;
   std::vector<uint64_t> kernel_addresses_;
-  Nanos caught_up_ = now();
+  Nanos created_ = now();
+  Nanos caught_up_ = created_;
 };
 
 }  // namespace candor

@@ -41,6 +41,7 @@ TEST_CASE("diff matches across builds and clones, and has both sides' completene
   CHECK_HAS(sh(analyze_command() + both), "chunk_damaged");
   CHECK_HAS(sh(analyze_command() + both + "--format json"), "chunk_damaged");
   CHECK(run(analyze_command() + both + "--fail-on-truncation").status == 3);
+  CHECK(failures(analyze("check --allow chunk_damaged --fail-on-truncation " + before)) == "truncated ");
 }
 
 TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest::test_suite("alone")) {
@@ -63,6 +64,9 @@ TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest:
   CHECK(gate(slow, fast, "--max-regression 900%").status == 0);
   CHECK(gate(fast, slow, "--max-regression 25%").status == 0);
   CHECK(gate(fast, fast).status == 0);
+  CHECK(gate(slow, slow, "--baseline " + fast).status == 1);
+  for (const std::string& blind : {fast, slow + " --to 0.6", slow + " --process duties"})
+    CHECK_HAS(run(fmt::format("{}check {} --baseline {}", analyze_command(), blind, fast)).out, "blind_spot");
   // One run, however often it is named, says nothing about the noise.
   CHECK_HAS(
       sh(fmt::format("{0}check {1} --baseline {1} --baseline {1} --baseline {1}", analyze_command(), fast)),
@@ -71,6 +75,16 @@ TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest:
   CHECK(run(fmt::format("{}check {} --baseline /nonexistent --junit {}", analyze_command(), fast, junit))
             .status == 2);
   CHECK_HAS(sh("cat " + junit), "<error");
+}
+
+TEST_CASE("the noise of an event is that of its few samples") {
+  need_perf_events();
+  const auto faults = [] { return record("-e page-faults --period 10", "true").dir; };
+  const Analysis diff =
+      analyze(fmt::format("diff {} --baseline {} --metric page-faults", faults(), faults()));
+  REQUIRE(diff.sum() > 0);
+  for (const Row& row : diff.rows)
+    if (row.number("self") == 10) CHECK(row.number("noise") > 10);
 }
 
 TEST_CASE("the gate refuses runs that cannot be compared") {

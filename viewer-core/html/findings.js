@@ -26,7 +26,7 @@ export function showFindings(data, tree, { saving, elapsed }, update) {
   const rows = largest(byName, SERIAL_ROWS).filter((id) => byName[id] > elapsed / 1000).map((id) =>
     make("tr", {}, amountCell(byName[id], elapsed), nameCell(data.tree.names[id], () => update({ row: id, by: "function" }))));
   const phases = data.phases.map(({ start, end, name }) =>
-    make("button", { onclick: () => update(bucketRange(data, start, end)) }, `${name} at ${formatTime(start)}`));
+    make("button", { onclick: () => update(bucketRange(data, start, end)) }, `${formatTime(start)}: ${name}`));
   one("#serial").replaceChildren(
     make("p", {}, data.bottleneck || "The run as a whole has no serial bottleneck."),
     make("p", { className: "dim" }, rows.length ? "The most that using all cores could save in the selection" : ""),

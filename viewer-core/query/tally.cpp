@@ -131,7 +131,11 @@ Tally::Tally(const Selection& selection, Dimension by) : conditions(conditions_o
                                            : 0;
     for (size_t measure = 0; measure < std::size(values); ++measure) {
       stack[0]->self[measure].value += values[measure];
-      stack[0]->self[measure].variance += values[measure] * values[measure] * weights;
+      // An event's samples need have no CPU time.
+      const bool is_count = measure == 0 && !chosen.metric_is_time();
+      stack[0]->self[measure].variance +=
+          values[measure] * values[measure] *
+          (is_count ? 1 / std::max(static_cast<double>(amounts.samples), 1.0) : weights);
       whole.self[measure].value += values[measure];
     }
     std::ranges::sort(stack);

@@ -95,6 +95,8 @@ CheckOutcome check(const Selection& selection, const Comparison* comparison, con
     for (const auto judge : {judge_comparability, judge_regressions})
       std::ranges::move(judge(*comparison, policy), std::back_inserter(findings));
   }
+  if (policy.fail_on_truncation && report.severity() == Severity::truncated)
+    findings.push_back({"truncated", kExitUntrusted, "--fail-on-truncation"});
   std::ranges::stable_sort(findings, std::greater(), &Finding::status);
   for (const Finding& finding : findings)
     if (const Change& change = finding.change;

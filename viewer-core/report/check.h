@@ -13,6 +13,7 @@ inline constexpr int kExitUntrusted = 3;
 
 struct TrustPolicy {
   bool strict = false;
+  bool fail_on_truncation = false;  // Whatever else is allowed
   std::set<Cause> fail_on;
   std::set<Cause> allow;
   double allowed_loss = 0;       // A share of the data

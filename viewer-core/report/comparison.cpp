@@ -9,10 +9,29 @@
 
 namespace candor {
 
-bool Comparison::add_baseline(const std::string& name, const Selection& selection) {
+namespace {
+
+std::pair<Nanos, std::string> identity_of(const Selection& selection) {
   const RecordingInfo& first = selection.profile().recordings[1];
-  if (std::ranges::count(runs_, std::pair(first.started_unix, first.host)) > 0) return false;
-  runs_.emplace_back(first.started_unix, first.host);
+  return {first.started_unix, first.host};
+}
+
+}  // namespace
+
+Comparison::Comparison(const Selection& selection, Dimension by)
+    : by_(by), now_(selection, by), own_run_(identity_of(selection)) {
+  if (selection.picks_samples())
+    blind_spot_ = "the totals hold only the samples that pass the filters, and no idle time";
+  else if (selection.is_filtered() || !selection.profile().recordings[1].window.empty())
+    blind_spot_ = "only part of each run is compared, so a run that goes on for longer does not show";
+}
+
+bool Comparison::is_own_run(const Selection& baseline) const { return identity_of(baseline) == own_run_; }
+
+bool Comparison::add_baseline(const std::string& name, const Selection& selection) {
+  if (std::ranges::count(runs_, identity_of(selection)) > 0) return false;
+  runs_.push_back(identity_of(selection));
+  if (is_own_run(selection)) blind_spot_ = "the only baseline is the run itself, so no change can show";
   baselines_.push_back({name, Completeness(selection)});
   tallies_.emplace_back(selection, by_);
   return true;
@@ -36,8 +55,9 @@ std::map<std::string, std::string> Comparison::differences() const {
 std::string Comparison::noise_note() const {
   if (tallies_.size() >= kBaselinesForNoise)
     return fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size());
-  return fmt::format("With fewer than {} distinct baselines, a noise floor of {} of each amount applies.",
-                     kBaselinesForNoise, format_share(kNoiseFloor));
+  return fmt::format("With fewer than {} distinct baselines, a noise floor of {} of each amount applies{}.",
+                     kBaselinesForNoise, format_share(kNoiseFloor),
+                     tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
 }
 
 Report diff_view(const Selection& selection, const Comparison& comparison, size_t limit) {
@@ -82,6 +102,7 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   report.tables.push_back(std::move(table));
   for (const auto& [condition, difference] : comparison.differences())
     report.notes.push_back(fmt::format("The runs differ in {}: {}.", condition, difference));
+  if (!comparison.blind_spot().empty()) report.notes.push_back("Note that " + comparison.blind_spot() + ".");
   // A loop that has lost its threads changes no CPU time.
   const auto most = std::ranges::max_element(
       changes.rows, {}, [](const ChangeRow& row) { return std::abs(row[Measure::wall].change()); });

@@ -52,6 +52,7 @@ std::vector<Finding> judge_comparability(const Comparison& comparison, const Tru
   }
   for (const auto& [condition, difference] : comparison.differences())
     findings.push_back({"different_" + condition, kExitUntrusted, difference});
+  if (!comparison.blind_spot().empty()) findings.push_back({"blind_spot", 0, comparison.blind_spot()});
   return findings;
 }
 
