@@ -9,6 +9,7 @@
 
 #include "collector/control.h"
 #include "collector/process/machine.h"
+#include "collector/process/pace.h"
 #include "collector/recorder.h"
 #include "collector/sampling/probe.h"
 #include "collector/storage/result_folder.h"
@@ -135,8 +136,10 @@ class Session {
     const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
     writer.finish();
-    ledger_.update(
-        [&](Manifest& manifest) { manifest.cpu.stolen = std::max<Nanos>(stolen_time() - stolen, 0); });
+    ledger_.update([&](Manifest& manifest) {
+      manifest.cpu.stolen = std::max<Nanos>(stolen_time() - stolen, 0);
+      manifest.pace = pace_.mean();
+    });
     closing_words_ = summarize(recorder.batches(), writer.ring());
     return status;
   }
@@ -178,6 +181,7 @@ class Session {
       });
     loop.repeat([&] {
       const Nanos interval = recorder.poll();
+      if (recorder.state() == Recorder::State::recording) pace_.probe();
       const Nanos left = settings_.duration.value_or(INT64_MAX) - recorder.recorded_time();
       if (left <= 0) recorder.set_state(Recorder::State::stopped);
       return left > 0 && recorder.state() == Recorder::State::recording ? std::min(interval, left) : interval;
@@ -231,6 +235,7 @@ class Session {
   const std::string folder_;
   Log log_;
   Ledger ledger_;
+  Pace pace_;
   bool launched_ = false;
   std::string closing_words_;
 };

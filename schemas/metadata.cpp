@@ -30,7 +30,8 @@ Manifest read_manifest(wire::Manifest::Reader in) {
       .bytes_offered = in.getBytesOffered(),
       .cpu = {checked_time(cpu.getClock()), checked_time(cpu.getUser()), checked_time(cpu.getSystem()),
               checked_time(cpu.getStolen()), checked_time(cpu.getOmitted())},
-      .names_bytes = in.getNamesBytes()};
+      .names_bytes = in.getNamesBytes(),
+      .pace = in.getPace() > 0 && in.getPace() < 1e9F ? in.getPace() : 0};
   for (const float scale : in.getCounterScales())
     manifest.counter_scales.push_back(scale >= 1 && scale < 1e6F ? scale : 1);
   for (const auto loss : in.getLosses())
@@ -101,6 +102,11 @@ Nanos CpuAccount::total() const {
                             to_seconds(clock));
 }
 
+double CpuAccount::stolen_ratio() const {
+  const Nanos usage = user + system;
+  return usage > 0 ? to_seconds(std::clamp<Nanos>(clock - usage, 0, stolen)) / to_seconds(usage) : 0;
+}
+
 std::string encode_manifest(const Manifest& manifest) {
   capnp::MallocMessageBuilder message;
   auto out = message.initRoot<wire::Manifest>();
@@ -125,6 +131,7 @@ std::string encode_manifest(const Manifest& manifest) {
   out.setBytesOffered(manifest.bytes_offered);
   out.setNamesBytes(manifest.names_bytes);
   out.setCounterScales({manifest.counter_scales.data(), manifest.counter_scales.size()});
+  out.setPace(manifest.pace);
   auto cpu = out.initCpu();
   cpu.setClock(manifest.cpu.clock);
   cpu.setUser(manifest.cpu.user);

@@ -50,6 +50,8 @@ struct CpuAccount {
 
   /// The best figure for the CPU time that should have been sampled.
   Nanos total() const;
+  /// The time that a hypervisor took from these processes, for each second that it left them.
+  double stolen_ratio() const;
   bool operator==(const CpuAccount&) const = default;
 };
 
@@ -67,6 +69,7 @@ struct Manifest {
   CpuAccount cpu;
   uint64_t names_bytes = 0;
   std::vector<float> counter_scales;
+  float pace = 0;
 
   bool operator==(const Manifest&) const = default;
 };

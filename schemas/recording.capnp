@@ -53,6 +53,7 @@ struct Manifest {
   cpu @10 :CpuAccount;
   namesBytes @11 :UInt64;    # The size of the names file
   counterScales @12 :List(Float32);  # For each event, to make up for multiplexing; empty means 1
+  pace @13 :Float32;         # Mean nanoseconds of the loop in collector/process/pace.cpp; zero if unknown
 }
 
 struct CpuAccount {

@@ -1,6 +1,7 @@
 // `diff`, `check --baseline`, and the nightly recipe.
 #include <fmt/format.h>
 
+#include "schemas/metadata.h"
 #include "schemas/text.h"
 #include "tests/e2e/product.h"
 
@@ -75,6 +76,30 @@ TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest:
   CHECK(run(fmt::format("{}check {} --baseline /nonexistent --junit {}", analyze_command(), fast, junit))
             .status == 2);
   CHECK_HAS(sh("cat " + junit), "<error");
+}
+
+TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
+  const auto set_pace = [](const std::string& dir, float pace) {
+    const std::string path = dir + "/manifest.candor";
+    Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
+    CHECK(manifest.pace > 100);
+    manifest.pace = pace;
+    manifest.cpu.stolen = 0;
+    write_file(path, encode_manifest(manifest));
+  };
+  const std::string before = duties("0.3 0.3");
+  const std::string after = duties("0.3 0.3");
+  const std::string diff = fmt::format("diff {} --baseline {} --fold-system", after, before);
+  set_pace(before, 1000);
+  const std::tuple<float, double, const char*> cases[] = {
+      {1090, 0.18, "9.0% slower"}, {3000, 0.25, "at least 25.0%"}, {900, 0.1, "10.0% less time"}};
+  for (const auto& [pace, noise, words] : cases) {
+    set_pace(after, pace);
+    const Analysis compared = analyze(diff);
+    CHECK(compared.sum("first", "noise") / compared.sum("first", "baseline") >= noise - 0.001);
+    CHECK(compared.sum("first", "noise") / compared.sum("first", "baseline") < 0.26);
+    CHECK_HAS(sh(analyze_command() + diff), words);
+  }
 }
 
 TEST_CASE("the noise of an event is that of its few samples") {

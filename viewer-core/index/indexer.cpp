@@ -109,12 +109,13 @@ class Indexer {
       findings_.totals.unsampled_cpu += row.gap == &kLostGap ? 0 : row.cpu;
     }
     for (const Loss& loss : manifest.losses) add_loss(id, loss, part.offset);
-    database_.prepare("INSERT INTO recordings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)")
+    database_.prepare("INSERT INTO recordings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)")
         .run(id, recording.folder(), run.command, run.host, run.architecture, run.kernel, run.sampler, rank,
              run.start_realtime, part.offset, part.offset + manifest.end, run.period,
              static_cast<double>(run.cores), run.waits,
              manifest.closed ? std::optional(manifest.exit_code) : std::nullopt, manifest.signal,
-             recording.raw_bytes(), run.max_raw, run.kernel_frames, run.window);
+             recording.raw_bytes(), run.max_raw, run.kernel_frames, run.window,
+             manifest.pace * (1 + manifest.cpu.stolen_ratio()));
   }
 
   void add_loss(uint32_t recording, const Loss& loss, Nanos offset) {

@@ -6,7 +6,7 @@
 namespace candor {
 
 /// Raise it whenever the same chunks would give another index.
-inline constexpr int kIndexVersion = 2;
+inline constexpr int kIndexVersion = 3;
 
 /// Positions in `samples` and in `stack_totals`. The events follow from `counters` on.
 struct SampleColumn {

@@ -15,7 +15,7 @@ double student_99(size_t freedom) {
 }
 
 ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyRow& now,
-                      const std::vector<TallyRow>& baselines) {
+                      const std::vector<TallyRow>& baselines, double slowdown) {
   ChangeRow row{name, kind, {}, now.total};
   std::vector<Estimate> earlier(baselines.size());
   for (size_t measure = 0; measure < row.measures.size(); ++measure) {
@@ -23,7 +23,20 @@ ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyR
                            [&](const TallyRow& baseline) { return baseline.self[measure]; });
     row.measures[measure] = compare(now.self[measure], earlier);
   }
+  // Time asleep does not depend on the machine's speed.
+  const double on_cpu = row[Measure::cpu].baseline;
+  for (Change& change : row.measures)
+    change.noise = std::max(change.noise, machine_noise(slowdown) * std::min(change.baseline, on_cpu));
   return row;
+}
+
+double slowdown_of(const Tally& now, std::span<const Tally* const> baselines) {
+  double pace = 0;
+  for (const Tally* baseline : baselines) {
+    if (baseline->pace == 0 || now.pace == 0) return 0;
+    pace += baseline->pace / static_cast<double>(baselines.size());
+  }
+  return now.pace / pace - 1;
 }
 
 }  // namespace
@@ -54,14 +67,15 @@ Changes compare(const Tally& now, std::span<const Tally* const> baselines) {
     for (const auto& [name, row] : baseline->rows) kinds.emplace(name, row.kind);
     earlier.push_back(baseline->whole);
   }
-  Changes changes{compare_row("[total]", TallyRow::Kind::label, now.whole, earlier)};
+  const double slowdown = slowdown_of(now, baselines);
+  Changes changes{compare_row("[total]", TallyRow::Kind::label, now.whole, earlier, slowdown), {}, slowdown};
   for (const auto& entry : kinds) {
     const auto row_in = [&](const Tally* tally) {
       const auto found = tally->rows.find(entry.first);
       return found != tally->rows.end() ? found->second : TallyRow();
     };
     std::ranges::transform(baselines, earlier.begin(), row_in);
-    ChangeRow row = compare_row(entry.first, entry.second, row_in(&now), earlier);
+    ChangeRow row = compare_row(entry.first, entry.second, row_in(&now), earlier, slowdown);
     if (std::ranges::any_of(row.measures,
                             [](const Change& change) { return change.value > 0 || change.baseline > 0; }))
       changes.rows.push_back(std::move(row));

@@ -1,6 +1,7 @@
 // How a run differs from its baselines, and how much of that could be chance.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "viewer-core/query/tally.h"
@@ -10,6 +11,11 @@ namespace candor {
 /// With fewer baselines the run-to-run noise is unknown, and taken to be this share of each amount.
 inline constexpr size_t kBaselinesForNoise = 3;
 inline constexpr double kNoiseFloor = 0.1;
+
+/// The share of CPU time that a machine's own slowdown may explain. It is twice as much, since threads that
+/// wait for one another lose more than a loop does, but bounded: a different machine must not excuse
+/// everything.
+inline double machine_noise(double slowdown) { return std::clamp(2 * slowdown, 0.0, 0.25); }
 
 struct Change {
   double baseline = 0;  // The mean
@@ -33,6 +39,7 @@ struct ChangeRow {
 struct Changes {
   ChangeRow whole;
   std::vector<ChangeRow> rows;  // The largest change in the chosen metric first
+  double slowdown = 0;          // Of the machine itself, as a share; zero if unknown
 };
 
 Changes compare(const Tally& now, std::span<const Tally* const> baselines);

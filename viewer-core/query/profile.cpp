@@ -13,14 +13,15 @@ std::optional<int64_t> optional_integer(const Statement& row, int column) {
 
 void load_run(Profile& profile) {
   const Database& index = profile.database;
-  for (Statement row = index.prepare(
-           "SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
-           "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window FROM recordings ORDER BY id");
+  for (Statement row =
+           index.prepare("SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
+                         "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns "
+                         "FROM recordings ORDER BY id");
        row.step();) {
     profile.recordings.push_back({row.text(0), row.text(1), row.text(2), optional_integer(row, 3),
                                   row.integer(4), row.integer(5), row.integer(6), row.integer(7), row.real(8),
                                   row.integer(9) != 0, static_cast<uint64_t>(row.integer(10)),
-                                  row.integer(11) != 0, row.text(12)});
+                                  row.integer(11) != 0, row.text(12), row.real(13)});
     profile.end = std::max(profile.end, profile.recordings.back().end);
     profile.cores = std::max(profile.cores, profile.recordings.back().cores);
   }

@@ -27,6 +27,7 @@ struct RecordingInfo {
   uint64_t raw_bytes = 0;
   bool kernel_frames = false;
   std::string window;
+  double pace = 0;  // What the machine took for a fixed loop; zero if unknown
 };
 
 struct ProcessInfo {

@@ -43,6 +43,16 @@ std::map<std::string, std::string> conditions_of(const Profile& profile) {
           {"window", fmt::format("{}", fmt::join(windows, " and "))}};
 }
 
+double pace_of(const Profile& profile) {
+  const auto recordings = std::span(profile.recordings).subspan(1);
+  double mean = 0;
+  for (const RecordingInfo& recording : recordings) {
+    if (recording.pace == 0) return 0;
+    mean += recording.pace / static_cast<double>(recordings.size());
+  }
+  return mean;
+}
+
 /// Finds the rows of an entry.
 class TallyKeys {
  public:
@@ -114,7 +124,8 @@ Selection for_comparison(const Selection& selection, const std::string& metric) 
   return {selection.profile(), query};
 }
 
-Tally::Tally(const Selection& selection, Dimension by) : conditions(conditions_of(selection.profile())) {
+Tally::Tally(const Selection& selection, Dimension by)
+    : pace(pace_of(selection.profile())), conditions(conditions_of(selection.profile())) {
   const Profile& profile = selection.profile();
   const Selection chosen = for_comparison(selection, selection.query().metric);
   TallyKeys keys(profile, by, rows);

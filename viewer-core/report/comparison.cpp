@@ -11,6 +11,8 @@ namespace candor {
 
 namespace {
 
+constexpr double kNotablePace = 0.02;
+
 std::pair<Nanos, std::string> identity_of(const Selection& selection) {
   const RecordingInfo& first = selection.profile().recordings[1];
   return {first.started_unix, first.host};
@@ -53,11 +55,23 @@ std::map<std::string, std::string> Comparison::differences() const {
 }
 
 std::string Comparison::noise_note() const {
-  if (tallies_.size() >= kBaselinesForNoise)
-    return fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size());
-  return fmt::format("With fewer than {} distinct baselines, a noise floor of {} of each amount applies{}.",
-                     kBaselinesForNoise, format_share(kNoiseFloor),
-                     tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
+  std::string note =
+      tallies_.size() >= kBaselinesForNoise
+          ? fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size())
+          : fmt::format(
+                "With fewer than {} distinct baselines, a noise floor of {} of each amount applies{}.",
+                kBaselinesForNoise, format_share(kNoiseFloor),
+                tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
+  const double slowdown = changes().slowdown;
+  if (slowdown >= kNotablePace)
+    note +=
+        fmt::format(" The machine itself was {} slower, so the noise is at least {} of the time on a CPU.",
+                    format_share(slowdown), format_share(machine_noise(slowdown)));
+  if (slowdown <= -kNotablePace)
+    note +=
+        fmt::format(" The machine itself took {} less time for the same work, which can hide as much growth.",
+                    format_share(-slowdown));
+  return note;
 }
 
 Report diff_view(const Selection& selection, const Comparison& comparison, size_t limit) {
