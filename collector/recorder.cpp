@@ -10,6 +10,7 @@ namespace {
 constexpr Nanos kFlushInterval = 400 * kMillisecond;  // With the writer's time, what a SIGKILL can cost
 constexpr Nanos kPollInterval = 20 * kMillisecond;
 constexpr Nanos kCloseWatchInterval = 4 * kMillisecond;  // While live stacks are being read
+constexpr Nanos kCalmWatchInterval = 7 * kMillisecond;   // The same, where their callers seldom change
 constexpr Nanos kYoungRun = 100 * kMillisecond;          // Programs delete their own files early.
 
 }  // namespace
@@ -50,10 +51,12 @@ Nanos Recorder::poll() {
     time_.blame_limit();
   }
   if (state() == State::stopped) return kFlushInterval;
-  const bool close_watch = run_.waits || stacks_.recovering(drained_) ||
+  const bool close_watch = run_.waits || stacks_.struggling(drained_) ||
                            drained_ - last_marker_ < kPollInterval || batch_.relative(drained_) < kYoungRun;
   // A fixed interval could keep in step with a loop of the target, and always see the same part of it.
-  const Nanos interval = close_watch ? kCloseWatchInterval : kPollInterval;
+  const Nanos interval = close_watch                    ? kCloseWatchInterval
+                         : stacks_.recovering(drained_) ? kCalmWatchInterval
+                                                        : kPollInterval;
   return std::uniform_int_distribution<Nanos>(interval * 3 / 4, interval * 5 / 4)(jitter_);
 }
 

@@ -4,6 +4,7 @@ namespace candor {
 namespace {
 
 constexpr Nanos kRecoveryMemory = kSecond;
+constexpr Nanos kStruggleMemory = 100 * kMillisecond;
 constexpr size_t kRecoveryBudget = 16 * kMiB;
 
 }  // namespace
@@ -47,6 +48,7 @@ StackEnd StackTaker::recover(Task& task, Nanos time, Cursor& cursor, CodeMap& co
   if (std::exchange(looks.round, round_) != round_) looks.recovery->look(task.id.tid);
   looks.last = last_recovery_ = time;
   const StackEnd end = looks.recovery->complete(time, cursor, frames_, code);
+  if (end != StackEnd::recovered || !looks.recovery->calm()) last_struggle_ = time;
   stack.outer = looks.recovery->outer();
   if (frames_.size() + stack.outer.size() <= kMaxStackFrames) return end;
   stack.outer = stack.outer.first(kMaxStackFrames - frames_.size());
@@ -54,6 +56,8 @@ StackEnd StackTaker::recover(Task& task, Nanos time, Cursor& cursor, CodeMap& co
 }
 
 bool StackTaker::recovering(Nanos time) const { return time - last_recovery_ < kRecoveryMemory; }
+
+bool StackTaker::struggling(Nanos time) const { return time - last_struggle_ < kStruggleMemory; }
 
 void StackTaker::sweep(TaskTable& table, Nanos time) {
   size_t memory = 0;

@@ -18,6 +18,8 @@ class StackTaker {
 
   /// Whether some thread has lately needed looks, which should then come often.
   bool recovering(Nanos time) const;
+  /// Whether more looks might lately have helped.
+  bool struggling(Nanos time) const;
   /// Frees what threads hold that no longer need it.
   void sweep(TaskTable& table, Nanos time);
 
@@ -30,6 +32,7 @@ class StackTaker {
   std::vector<Frame> frames_;
   uint64_t round_ = 0;
   Nanos last_recovery_ = 0;
+  Nanos last_struggle_ = 0;
 };
 
 }  // namespace candor

@@ -36,6 +36,16 @@ class Interner {
     return slot;
   }
 
+  /// Two steps that bring what `intern(value)` reads into the cache; the second needs the first to have
+  /// arrived. GCC removes a call to a function that only prefetches, unless it is inlined first.
+  [[gnu::always_inline]] void prefetch_slot(const T& value) const {
+    if (!slots_.empty()) __builtin_prefetch(&slots_[value.key() & (slots_.size() - 1)]);
+    if (natural_id(value) < size()) __builtin_prefetch(&values_[natural_id(value)]);
+  }
+  [[gnu::always_inline]] void prefetch_value(const T& value) const {
+    if (!slots_.empty()) __builtin_prefetch(&values_[slots_[value.key() & (slots_.size() - 1)]]);
+  }
+
   const T& operator[](uint32_t id) const { return values_[id]; }
   /// One more than the highest id.
   uint32_t size() const { return static_cast<uint32_t>(values_.size()); }

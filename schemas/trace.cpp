@@ -82,6 +82,22 @@ Loss Extent::as_loss(Cause cause, std::string detail) const {
   return {cause, samples, cpu, std::min(start, end), end, std::move(detail)};
 }
 
+/// Each once, and after its parent.
+static std::vector<uint32_t> nodes_in_use(const Trace& source, const Events& events) {
+  std::vector<uint32_t> used;
+  std::vector<bool> seen(source.nodes.size());
+  for (const Sample& sample : events.samples)
+    for (const uint32_t stack : {sample.stack, sample.region}) {
+      const auto known = std::ssize(used);
+      for (uint32_t node = stack; node != 0 && !seen[node]; node = source.nodes[node].parent) {
+        seen[node] = true;
+        used.push_back(node);
+      }
+      std::reverse(used.begin() + known, used.end());
+    }
+  return used;
+}
+
 void Tables::adopt(const Trace& source, Events& events) {
   // New ids by old id; zero until first used.
   std::vector<uint32_t> module_ids(source.modules.size());
@@ -89,33 +105,35 @@ void Tables::adopt(const Trace& source, Events& events) {
   std::vector<uint32_t> location_ids(source.locations.size());
   std::vector<uint32_t> node_ids(source.nodes.size());
 
-  const auto adopt_location = [&](uint32_t old) {
-    if (location_ids[old] == 0) {
-      const Location& location = source.locations[old];
-      uint32_t& module = module_ids[location.module];
-      if (module == 0) module = modules.intern(source.modules[location.module]);
-      location_ids[old] = locations.intern({module, location.address});
-    }
-    return location_ids[old];
-  };
+  const std::vector<uint32_t> used = nodes_in_use(source, events);
+  for (const uint32_t node : used) {
+    const uint32_t old = source.nodes[node].location;
+    if (location_ids[old] != 0) continue;
+    const Location& location = source.locations[old];
+    uint32_t& module = module_ids[location.module];
+    if (module == 0) module = modules.intern(source.modules[location.module]);
+    location_ids[old] = locations.intern({module, location.address});
+  }
 
-  std::vector<uint32_t> unknown;
-  const auto adopt_stack = [&](uint32_t old) {
-    for (uint32_t node = old; node != 0 && node_ids[node] == 0; node = source.nodes[node].parent)
-      unknown.push_back(node);
-    for (; !unknown.empty(); unknown.pop_back()) {
-      const StackNode& node = source.nodes[unknown.back()];
-      node_ids[unknown.back()] = nodes.intern({node_ids[node.parent], adopt_location(node.location)});
-    }
-    return node_ids[old];
+  // Large tables miss the cache at every lookup, so several are kept under way. Where a node's parent
+  // has no id yet, the prefetch is wasted and harmless.
+  constexpr size_t kAhead = 8;
+  const auto renumbered = [&](size_t position) {
+    const StackNode& node = source.nodes[used[std::min(position, used.size() - 1)]];
+    return StackNode{node_ids[node.parent], location_ids[node.location]};
   };
+  for (size_t i = 0; i < used.size(); ++i) {
+    nodes.prefetch_slot(renumbered(i + 2 * kAhead));
+    nodes.prefetch_value(renumbered(i + kAhead));
+    node_ids[used[i]] = nodes.intern(renumbered(i));
+  }
 
   for (Sample& sample : events.samples) {
     uint32_t& thread = thread_ids[sample.thread];
     if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
     sample.thread = thread;
-    sample.stack = adopt_stack(sample.stack);
-    sample.region = adopt_stack(sample.region);
+    sample.stack = node_ids[sample.stack];
+    sample.region = node_ids[sample.region];
   }
 }
 

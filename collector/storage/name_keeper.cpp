@@ -26,9 +26,10 @@ constexpr uint64_t kLargestKernelFunction = kMiB;
 void for_each_line(const Fd& file, const std::function<void(std::string_view)>& visit) {
   constexpr size_t kStep = 256 * kKiB;
   std::string text;
-  for (uint64_t offset = 0; offset < kMaxTextFileBytes && text.size() < kStep; offset += kStep) {
+  for (uint64_t offset = 0; offset < kMaxTextFileBytes && text.size() < kStep;) {
     const std::string part = file.read_at(offset, kStep);
     if (part.empty()) return;
+    offset += part.size();  // At any other offset, the kernel writes a file in /proc again from its start.
     text += part;
     size_t start = 0;
     for (size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)

@@ -61,6 +61,8 @@ void Recovery::look(uint32_t tid) {
   rated_ = false;
 }
 
+bool Recovery::calm() const { return looks_rated_ == kLooksRemembered && change_rate_ < kStableAgainRate; }
+
 StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code) {
   outer_ = {};
   const size_t slots = std::ranges::count_if(inner, [](const Frame& frame) { return frame.slot != 0; });

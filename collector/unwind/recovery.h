@@ -32,6 +32,8 @@ class Recovery {
   /// further frames, if any are believed, and `cursor.frame_pointers` counts them in.
   StackEnd complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code);
   std::span<const Frame> outer() const { return outer_; }
+  /// Whether many looks have shown that the callers seldom change.
+  bool calm() const;
 
   size_t memory() const { return witnesses_[0].memory.memory() + witnesses_[1].memory.memory(); }
 

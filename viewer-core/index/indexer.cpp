@@ -129,8 +129,11 @@ class Indexer {
     std::vector<double> scales(manifest.counter_scales.begin(), manifest.counter_scales.end());
     scales.resize(kMaxCounters, 1);
     std::vector<bool> useful(events.samples.size());
-    for (size_t i = 0; i < useful.size(); ++i)
-      useful[i] = catalog_.role(events.samples[i].stack) == Role::work;
+    for (size_t i = 0; i < useful.size(); ++i) {
+      const Sample& sample = events.samples[i];
+      useful[i] = catalog_.role(sample.stack) == Role::work;
+      if (!is_marker(sample.kind) && sample.kind != SampleKind::wait) count(sample);
+    }
     const std::vector<WallShare> shares = wall.weigh(events.samples, useful);
     const int cores = whole_cores(run.cores);
     std::vector<size_t> columns;  // Recordings may order their events differently.
@@ -146,7 +149,8 @@ class Indexer {
       }
       for (size_t j = 0; j < columns.size(); ++j)
         counters[columns[j]] = std::llround(static_cast<double>(events.counters_of(i)[j]) * scales[j]);
-      if (i + kLookAhead < shares.size()) totals_.prefetch(events.samples[i + kLookAhead].stack);
+      if (i + 2 * kLookAhead < shares.size())
+        totals_.prefetch(events.samples[i + kLookAhead].stack, events.samples[i + 2 * kLookAhead].stack);
       samples_.cover(sample.time + offset - (sample.kind == SampleKind::wait ? sample.weight : 0),
                      sample.time + offset);
       samples_.add({sample.time + offset, sample.thread, sample.cpu, sample.stack,
@@ -156,7 +160,6 @@ class Indexer {
                    counters);
       totals_.add(sample, shares[i], cores, counters);
       if (shares[i].working > 1) parallel_wall_ += shares[i].wall;
-      if (sample.kind != SampleKind::wait) count(sample);
     }
   }
 

@@ -12,8 +12,10 @@ class StackTotals {
   StackTotals(const Database& database, size_t counters);
 
   void add(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters);
-  /// For a sample that is about to be added. Waiting for memory is most of the cost.
-  void prefetch(uint32_t stack) const {
+  /// For the stacks of two samples that are about to be added. Waiting for memory is most of the cost.
+  /// GCC removes a call to a function that only prefetches, unless it is inlined first.
+  [[gnu::always_inline]] void prefetch(uint32_t stack, uint32_t later) const {
+    if (later < last_row_.size()) __builtin_prefetch(&last_row_[later]);
     if (stack < last_row_.size() && last_row_[stack] != 0) __builtin_prefetch(&rows_[last_row_[stack] - 1]);
   }
   /// A stack can have several rows.
