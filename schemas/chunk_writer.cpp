@@ -33,7 +33,7 @@ void write_threads(std::span<const Thread> threads, wire::Block::Builder block) 
     out[i].setProcessStart(threads[i].process_start);
     out[i].setName(to_data(threads[i].name));
     out[i].setProcessName(to_data(threads[i].process_name));
-    out[i].setRank(threads[i].rank + 1);
+    out[i].setRank(static_cast<uint32_t>(threads[i].rank) + 1);
   }
 }
 

@@ -46,6 +46,17 @@ class SymbolTable {
 /// The extent of each entry (FDE) of `.eh_frame` and `.debug_frame`, nameless and sorted.
 std::vector<Symbol> frame_ranges(const ElfFile& file);
 
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool holds(uint64_t address) const { return address >= start && address < end; }
+};
+/// Spans the functions of `.eh_frame` or `.debug_frame` whose rules libdw must not run. It allocates for
+/// every register up to the highest that a rule names, and copies all that for each remembered state:
+/// gigabytes.
+AddressRange unbounded_rules(const ElfFile& file, bool is_eh_frame);
+
 /// The stubs through which `file` calls other modules, each named `callee@plt`.
 std::vector<Symbol> plt_stubs(const ElfFile& file);
 

@@ -75,6 +75,7 @@ Rule simplify(const ComplexRule& complex) {
 std::unique_ptr<FrameTable> FrameTable::from_eh_frame(const ElfFile& file) {
   std::unique_ptr<FrameTable> table(new FrameTable);
   table->table_ = dwarf_getcfi_elf(file.handle());
+  table->refused_ = unbounded_rules(file, true);
   const ElfFile::Section* section = file.section(".eh_frame");
   table->memory_ = section ? section->header.sh_size : file.file()->size() / 8;
   return table->table_ ? std::move(table) : nullptr;
@@ -88,7 +89,9 @@ std::unique_ptr<FrameTable> FrameTable::from_debug_frame(const ElfFile& file) {
   std::unique_ptr<FrameTable> table(new FrameTable);
   table->memory_ = 4 * contents.size();
   table->container_ = ElfFile::open(wrap_debug_frame(file.header(), contents), ElfFile::Access::read);
-  if (table->container_) table->dwarf_ = dwarf_begin_elf(table->container_->handle(), DWARF_C_READ, nullptr);
+  if (!table->container_) return nullptr;
+  table->refused_ = unbounded_rules(*table->container_, false);
+  table->dwarf_ = dwarf_begin_elf(table->container_->handle(), DWARF_C_READ, nullptr);
   table->table_ = dwarf_getcfi(table->dwarf_);
   return table->table_ ? std::move(table) : nullptr;
 }
@@ -101,10 +104,11 @@ FrameTable::~FrameTable() {
 }
 
 Rule FrameTable::rule_at(uint64_t address, ComplexRule& complex) const {
+  const Rule malformed{.kind = Rule::Kind::malformed};
+  if (refused_.holds(address)) return malformed;
   Dwarf_Frame* found = nullptr;
   if (dwarf_cfi_addrframe(table_, address, &found) != 0) return {};
   const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> frame(found, std::free);
-  const Rule malformed{.kind = Rule::Kind::malformed};
 
   // The address range that this call reports is wrong after DW_CFA_restore_state, so rules are
   // cached for single addresses.

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "collector/unwind/rule.h"
-#include "schemas/elf_file.h"
+#include "schemas/elf_symbols.h"
 
 struct Dwarf;
 struct Dwarf_CFI_s;
@@ -31,6 +31,7 @@ class FrameTable {
   std::unique_ptr<ElfFile> container_;
   Dwarf* dwarf_ = nullptr;
   Dwarf_CFI_s* table_ = nullptr;
+  AddressRange refused_;
   size_t memory_ = 0;
 };
 

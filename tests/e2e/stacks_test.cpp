@@ -125,6 +125,15 @@ TEST_CASE("malformed tables and section headers cost stacks at most") {
   }
 }
 
+TEST_CASE("rules that would take unbounded memory are not run") {
+  for (const std::string flags : {"", "-DSTATES", "-fno-asynchronous-unwind-tables -fno-unwind-tables"}) {
+    CAPTURE(flags);
+    const Analysis reasons = analyze("stacks " + record("", build("stacks/costly_rules.c", flags)).dir);
+    CHECK(reasons.first() == "outer");
+    CHECK(reasons.rows.at(0).text("reason") == "bad_unwind_info");
+  }
+}
+
 TEST_CASE("stacks are whole in Debian's own programs") {
   need_perf_events();
   need("test -x /usr/bin/python3 -a -x /usr/bin/sqlite3 -a -x /usr/bin/xz",
