@@ -99,6 +99,9 @@ constexpr CauseInfo kCauses[] = {
      "The kernel left out samples although its buffers had room, as it does when its timer runs late; any "
      "CPU time that they stand for is in the unsampled rows",
      "Lower --rate, or use a machine whose host is less busy."},
+    {sampling_skid, "sampling_skid", degraded, "ns",
+     "System calls are so frequent that ptrace shows them with time that was spent before them",
+     "`collect --probe` shows how to allow perf events, which do not have this fault."},
 };
 
 constexpr bool in_order() {

@@ -53,6 +53,7 @@ enum class Cause : uint16_t {
   collector_stalled,
   unsampled_events,
   timer_skipped,
+  sampling_skid,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -58,6 +58,7 @@ std::optional<ProcessStatus> parse_process_status(uint32_t pid, const std::strin
                        .threads = static_cast<uint32_t>(field(20)),
                        .processor = static_cast<uint16_t>(field(39)),
                        .own_cpu = (field(14) + field(15)) * tick,
+                       .system_cpu = field(15) * tick,
                        .cpu = (field(14) + field(15) + field(16) + field(17)) * tick,
                        .age = now(CLOCK_BOOTTIME) - field(22) * tick};
 }

@@ -20,7 +20,8 @@ struct ProcessStatus {
   uint32_t threads = 0;
   uint16_t processor = 0;
   Nanos own_cpu = 0;
-  Nanos cpu = 0;  // With its reaped children
+  Nanos system_cpu = 0;  // The kernel's part of that
+  Nanos cpu = 0;         // With its reaped children
   Nanos age = 0;
 
   bool alive() const { return !exiting || threads > 1; }

@@ -13,6 +13,7 @@
 #include <random>
 
 #include "collector/process/machine.h"
+#include "collector/sampling/skid.h"
 #include "collector/sampling/tracee.h"
 #include "schemas/text.h"
 
@@ -23,6 +24,7 @@ constexpr uint64_t kDefaultPtraceRate = 200;
 constexpr Nanos kStalled = 500 * kMillisecond;  // Beyond the usual time between ticks
 constexpr Nanos kDetachTimeout = kSecond;
 constexpr int kLookingShare = 10;  // Looking at the threads takes at most this fraction of the time.
+constexpr Nanos kSkidNoise = 250 * kMillisecond;  // What chance alone can misplace in a short run
 constexpr int kSystemCallStop = SIGTRAP | 0x80;
 constexpr long kOptions = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                           PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
@@ -89,7 +91,11 @@ class PtraceSampler final : public Sampler {
     return now();
   }
 
-  void stop(SampleSink&) override { sampling_ = false; }
+  void stop(SampleSink& sink) override {
+    sampling_ = false;
+    if (misplaced_ > std::max(cpu_clock() / 20, kSkidNoise))
+      sink.on_loss({Cause::sampling_skid, static_cast<uint64_t>(misplaced_)});
+  }
 
   Nanos cpu_clock() override {
     for (auto& [tid, thread] : threads_) update_times(thread);
@@ -101,6 +107,7 @@ class PtraceSampler final : public Sampler {
     Tracee tracee;
     Tracee::Times times;
     Tracee::Times sampled;  // At its last sample
+    SkidGuard skid;
     std::string name;
     uint16_t cpu = 0;
     std::optional<Switch> state;
@@ -114,6 +121,7 @@ class PtraceSampler final : public Sampler {
   /// What the thread has used so far is not ours to account for.
   static void restart_clock(Thread& thread) {
     thread.sampled = thread.times = thread.tracee.times().value_or(thread.times);
+    thread.skid.start_at(thread.tracee.status().value_or(ProcessStatus()).system_cpu);
   }
 
   void update_times(Thread& thread) {
@@ -139,6 +147,7 @@ class PtraceSampler final : public Sampler {
       if (!thread.state || status->name != thread.name)
         sink.on_name(time, id, thread.name = status->name, false);
       thread.cpu = status->processor;
+      thread.skid.set_system_cpu(status->system_cpu);
       const Switch state = status->state == 'R' ? Switch::in : Switch::blocked;
       if (state == Switch::blocked) update_times(thread);
       // A thread that has had a turn since we last saw it asleep is in another wait.
@@ -174,6 +183,7 @@ class PtraceSampler final : public Sampler {
     sample.stopped = true;
     sample.preempted = std::max<Nanos>(thread.times.preempted - thread.sampled.preempted, 0);
     if (weight <= 0 || !thread.tracee.read_registers(sample)) return;
+    if (!thread.skid.admit(thread.tracee.at_system_call(), weight, misplaced_)) return;
     thread.sampled = {thread.sampled.cpu + weight, thread.times.preempted};
     sink.on_sample(sample);
   }
@@ -235,7 +245,9 @@ class PtraceSampler final : public Sampler {
     ptrace(PTRACE_GETEVENTMSG, pid, nullptr, &former);
     const auto old = threads_.extract(former);
     Thread& thread = add({pid, pid});
-    if (old) std::tie(thread.times, thread.sampled) = std::pair(old.mapped().times, old.mapped().sampled);
+    if (old)
+      std::tie(thread.times, thread.sampled, thread.skid) =
+          std::tie(old.mapped().times, old.mapped().sampled, old.mapped().skid);
     if (!std::exchange(started_, true)) restart_clock(thread);
     thread.name = thread_name(pid);
     if (sampling_) sink.on_name(now(), {pid, pid}, thread.name, true);
@@ -278,6 +290,7 @@ class PtraceSampler final : public Sampler {
   std::map<uint32_t, Thread> threads_;
   Nanos next_tick_ = 0;
   Nanos clock_ = 0;
+  Nanos misplaced_ = 0;
   std::minstd_rand jitter_;
 };
 

@@ -60,6 +60,12 @@ bool Tracee::read_registers(RawSample& sample) const {
   return true;
 }
 
+bool Tracee::at_system_call() const {
+  const auto registers = get_registers(id_.tid);
+  const auto read_word = [&](uint64_t address) { return ptrace(PTRACE_PEEKTEXT, id_.tid, address, nullptr); };
+  return registers && arch::at_system_call(*registers, read_word);
+}
+
 bool Tracee::is_cut_short(const user_regs_struct& registers) const {
   const std::optional<arch::SystemCall> call = arch::finished_system_call(registers);
   if (!call || call->result <= 0 || static_cast<uint64_t>(call->result) >= call->size) return false;

@@ -28,6 +28,7 @@ class Tracee {
 
   /// The rest is for a thread that is stopped.
   bool read_registers(RawSample& sample) const;
+  bool at_system_call() const;
   /// Makes a system call that the stop cut short go on as if nothing had happened. With `finish_transfers`,
   /// that includes the rest of a partial write, for which we must stay attached until it is done.
   void hide_interruption(bool finish_transfers);

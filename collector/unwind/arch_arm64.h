@@ -41,6 +41,13 @@ inline std::optional<SystemCall> finished_system_call(const user_regs_struct& /*
 inline void set_result(user_regs_struct& /*r*/, int64_t /*result*/) {}
 inline void repeat_for_rest(user_regs_struct& /*r*/) {}
 
+/// A thread stops after the `svc`, or on it if the call is to be restarted.
+inline bool at_system_call(const user_regs_struct& r, const auto& read_word) {
+  constexpr uint32_t kSvc = 0xd4000001;
+  const uint64_t both = read_word(r.pc - 4);
+  return static_cast<uint32_t>(both) == kSvc || both >> 32 == kSvc;
+}
+
 /// Removes a pointer authentication code. The instruction, `xpaclri`, does nothing on older processors.
 inline uint64_t strip_signature(uint64_t return_address) {
   asm("mov x30, %0\n\thint #7\n\tmov %0, x30" : "+r"(return_address) : : "x30");

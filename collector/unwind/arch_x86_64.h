@@ -42,6 +42,10 @@ inline std::optional<SystemCall> finished_system_call(const user_regs_struct& r)
   return SystemCall{number, static_cast<int64_t>(r.rax), static_cast<int>(r.rdi), r.rdx};
 }
 
+inline bool at_system_call(const user_regs_struct& r, const auto& /*read_word*/) {
+  return finished_system_call(r).has_value();
+}
+
 inline void set_result(user_regs_struct& r, int64_t result) { r.rax = result; }
 
 /// Makes the thread repeat a read or write, for the bytes that it did not get to.

@@ -20,6 +20,16 @@ TEST_CASE("without perf events, libraries still get their true share" * doctest:
   CHECK_HAS(record("-e cycles", "true", kLockedDown).err, "cannot count cycles");
 }
 
+TEST_CASE("ptrace gives frequent system calls their true share, or says that it cannot") {
+  const std::string program = build("frequent_calls.c");
+  for (const std::string rounds : {" 1000", " 30000"}) {
+    const Recorded recorded = record("", program + rounds, kLockedDown);
+    const Analysis top = analyze("top --by module " + recorded.dir);
+    const double excess = top.sum("libc") - recorded.printed("system");
+    CHECK_MESSAGE((top.warns("sampling_skid") ? excess > 0.1 : excess < 0.35), top.out);
+  }
+}
+
 TEST_CASE("ptrace stacks are exact at any depth, however fast the callers change") {
   const std::string deep = build_deep();
   for (const std::string shape : {" 5 1000000 1", " 2100 100 1", " 15 16000 1 0.0002"}) {
