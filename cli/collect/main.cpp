@@ -49,7 +49,7 @@ void add_storage_options(CLI::App& app, CollectSettings& settings) {
 
 void add_sampling_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
-  options.value("--rate", "HZ", "Samples per CPU second [1000; 200 with ptrace]",
+  options.value("--rate", "HZ", "Samples per CPU second [1000; 125 with ptrace]",
                 [&](const std::string& text) {
                   settings.sampler.rate = parse_count(text);
                   if (settings.sampler.rate < 1 || settings.sampler.rate > kHighestRate)

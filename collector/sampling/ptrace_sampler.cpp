@@ -20,7 +20,7 @@
 namespace candor {
 namespace {
 
-constexpr uint64_t kDefaultPtraceRate = 200;
+constexpr uint64_t kDefaultPtraceRate = 125;    // A stop costs a thread up to 0.25 ms in a virtual machine.
 constexpr Nanos kStalled = 500 * kMillisecond;  // Beyond the usual time between ticks
 constexpr Nanos kDetachTimeout = kSecond;
 constexpr int kLookingShare = 10;  // Looking at the threads takes at most this fraction of the time.

@@ -152,9 +152,9 @@ TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone
     sh(fmt::format("rm {} && find {} -name index.sqlite -delete", program, job));
     return status;
   };
-  CHECK(night("1.5 1.5", "-O1") == 0);
-  CHECK(night("1 1.2", "-O2") == 0);
-  CHECK(night("1 4", "-O3") == 1);
+  CHECK(night("3 3", "-O1") == 0);
+  CHECK(night("2.4 2.8", "-O2") == 0);
+  CHECK(night("2.4 7", "-O3") == 1);
   CHECK_HAS(sh("cat " + job + "/candor.md"), "fallback_sampler");
   CHECK_HAS(sh("grep -m1 '| fail' " + job + "/candor.md"), "| second |");
   CHECK_HAS(sh("cat " + job + "/candor.xml"), "<failure");

@@ -11,7 +11,7 @@ namespace {
 const How kLockedDown{User::ordinary, deny_perf_events};
 
 TEST_CASE("without perf events, libraries still get their true share" * doctest::test_suite("alone")) {
-  const Recorded recorded = record("", build_phases() + " 4", kLockedDown);
+  const Recorded recorded = record("", build_phases() + " 6", kLockedDown);
   CHECK(worst_library_error(recorded) < 0.015);
   const Analysis check = analyze("check " + recorded.dir);
   CHECK(check.status == 0);
