@@ -25,9 +25,20 @@ std::string failures(const Analysis& checked) {
   return names;
 }
 
+/// Replaces what was measured of the machine's own speed.
+void set_pace(const std::string& dir, float pace) {
+  const std::string path = dir + "/manifest.candor";
+  Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
+  CHECK(manifest.pace > 100);
+  manifest.pace = pace;
+  manifest.cpu.stolen = 0;
+  write_file(path, encode_manifest(manifest));
+}
+
 TEST_CASE("diff matches across builds and clones, and has both sides' completeness") {
   const std::string before = duties("0.4 0.5", "", "-DFIRST='\"first.constprop.0\"'");
   const std::string after = duties("0.8 0.4", "", "-DFIRST='\"first.constprop.7\"' -O1");
+  for (const std::string& dir : {before, after}) set_pace(dir, 1000);
   const std::string both = fmt::format("diff {} --baseline {} ", after, before);
   const Analysis diff = analyze(both + "--fold-system");
   CHECK(diff.first() == "first");
@@ -79,14 +90,6 @@ TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest:
 }
 
 TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
-  const auto set_pace = [](const std::string& dir, float pace) {
-    const std::string path = dir + "/manifest.candor";
-    Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
-    CHECK(manifest.pace > 100);
-    manifest.pace = pace;
-    manifest.cpu.stolen = 0;
-    write_file(path, encode_manifest(manifest));
-  };
   const std::string before = duties("0.3 0.3");
   const std::string after = duties("0.3 0.3");
   const std::string diff = fmt::format("diff {} --baseline {} --fold-system", after, before);
