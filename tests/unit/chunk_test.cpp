@@ -45,6 +45,15 @@ TEST_CASE("a chunk reads back as it was written") {
   }));
 }
 
+TEST_CASE("any rank that a chunk can hold is written again unchanged") {
+  for (const int32_t rank : {INT32_MIN, -1, 0, INT32_MAX}) {
+    Trace trace = random_trace(1, 1);
+    trace.threads.at(trace.events.samples.at(0).thread).rank = rank;
+    const Chunk chunk = decode_chunk(ChunkWriter({}, {7, 3, 3}).encode(trace, trace.events, true)).value();
+    CHECK(chunk.trace.threads.at(chunk.trace.events.samples.at(0).thread).rank == rank);
+  }
+}
+
 TEST_CASE("a chunk cut at any byte keeps its whole blocks and is never sealed") {
   const Written written = write_chunk(1, 3, 10);
   for (size_t size = 0; size < written.bytes.size(); ++size) {
