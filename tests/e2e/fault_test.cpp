@@ -96,11 +96,16 @@ TEST_CASE("Ctrl-C reaches the target once and is not escalated") {
 TEST_CASE("Ctrl-Z and fg work") {
   const std::string dir = scratch("result");
   Process shell("HISTFILE= exec bash --norc -i", {.terminal = true});
-  shell.type(fmt::format("{}-o {} -- sh -c 'echo u''p; read line; {} 0.3'\n", collect_command(), dir,
-                         build("burn.c")));
+  const std::string burn = build("burn.c");
+  shell.type(fmt::format("{}-o {} -- sh -c 'echo u''p; read line; {} 0.3'\n", collect_command(), dir, burn));
   shell.await("up\r");
   shell.type("\x1a");
   shell.await("Stopped");
+  // The shell waits only for the collector. Until the program has stopped too, it can read what is typed.
+  const auto is_stopped = [](int pid) {
+    return contains(contents(fmt::format("/proc/{}/stat", pid)), "(sh) T");
+  };
+  REQUIRE(eventually([&] { return std::ranges::any_of(processes_with(burn), is_stopped); }));
   shell.type("fg; echo status $?; exit\n");
   sleep_for(200 * kMillisecond);
   shell.type("go on\n");
