@@ -39,6 +39,7 @@ void Recorder::drain() {
   // Records from before the loss may have been replayed over what /proc said.
   if (history_lost_) tasks_.resynchronize();
   retire_vanished_tasks();
+  if (run_.sampler == "ptrace" && state() != State::stopped) tasks_.seek_lost_markers(drained_);
   history_lost_ = false;
   if (run_.waits && state() != State::stopped) waits_.read_stacks(tasks_);
 }
@@ -70,6 +71,7 @@ void Recorder::submit() {
   const Nanos time = batch_.relative(drained_);
   if (const uint64_t dropped = markers_ ? markers_->take_dropped() + regions_.take_dropped() : 0; dropped > 0)
     ledger_.record({Cause::markers_dropped, dropped, 0, time_.tick_start(), time});
+  report_lost_markers(time);
   if (const auto tick = time_.close_tick(activity_.take_tick(drained_), time, sampler_.cpu_clock()))
     batch_.add(*tick);
   writer_.submit(batch_.take());
@@ -112,6 +114,13 @@ void Recorder::finish() {
 /// Called before each record that the markers up to its time bear on.
 void Recorder::read_markers(Nanos until) {
   if (markers_) markers_->read_until(until, [this](const MarkerEvent& event) { on_marker(event); });
+}
+
+void Recorder::report_lost_markers(Nanos time) {
+  uint32_t pid = tasks_.pid_with_lost_markers();
+  if (pid == 0 && markers_) pid = markers_->failed_pid();
+  if (pid == 0 || state() == State::stopped || std::exchange(lost_markers_reported_, true)) return;
+  ledger_.record({Cause::markers_unavailable, 0, 0, time_.tick_start(), time, fmt::format("pid {}", pid)});
 }
 
 void Recorder::on_marker(const MarkerEvent& event) {

@@ -50,6 +50,7 @@ class Recorder final : private SampleSink {
   void drain();
   void submit();
   void read_markers(Nanos until);
+  void report_lost_markers(Nanos time);
   void on_marker(const MarkerEvent& event);
   void change_state(State state, Nanos time);
   bool recording() const { return state() == State::recording; }
@@ -76,6 +77,7 @@ class Recorder final : private SampleSink {
   std::vector<uint32_t> vanished_;
   Nanos drained_;  // Everything up to this time has been read.
   Nanos last_marker_ = 0;
+  bool lost_markers_reported_ = false;
   std::minstd_rand jitter_;
 };
 

@@ -1,7 +1,9 @@
 #include "collector/task_table.h"
 
+#include <algorithm>
 #include <unordered_set>
 
+#include "collector/markers/marker_reader.h"
 #include "collector/process/procfs.h"
 
 namespace candor {
@@ -44,6 +46,7 @@ void TaskTable::map(const MappingEvent& mapping) {
   if (!std::exchange(process.name_is_final, true) && base_name(mapping.path).starts_with(process.name))
     process.name = base_name(mapping.path);
   process.space.map(mapping, files_, process.start);
+  check_for_sign(mapping.pid, mapping.path, mapping.size);
 }
 
 Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
@@ -79,6 +82,7 @@ void TaskTable::resynchronize(const Task& task, Nanos valid_from) {
     if (line.executable)
       current.push_back({now(), task.id.pid, task.id.tid, line.start, line.end - line.start, line.offset,
                          line.device, line.inode, line.path});
+  for (const MappingEvent& mapping : current) check_for_sign(mapping.pid, mapping.path, mapping.size);
   // What a process that has ended had mapped can no longer be checked; the loss itself is on record.
   if (!current.empty()) task.process->space.resynchronize(current, files_, task.process->start, valid_from);
 }
@@ -87,6 +91,22 @@ void TaskTable::resynchronize() {
   std::unordered_set<const Process*> done;
   for (const auto& [tid, task] : tasks_)
     if (done.insert(task.process.get()).second) resynchronize(task, now());
+}
+
+void TaskTable::check_for_sign(uint32_t pid, std::string_view path, uint64_t size) {
+  if (pid_with_lost_markers_ == 0 && is_sign_of_lost_markers(path, size)) pid_with_lost_markers_ = pid;
+}
+
+void TaskTable::seek_lost_markers(Nanos time) {
+  if (pid_with_lost_markers_ != 0) return;
+  for (const auto& [tid, task] : tasks_) {
+    Process& process = *task.process;
+    const Nanos interval = std::clamp((time - process.start) / 4, 20 * kMillisecond, kSecond);
+    if (time - process.sign_sought < interval) continue;
+    process.sign_sought = time;
+    for (const MapsLine& line : read_maps(tid))
+      if (line.executable) check_for_sign(process.pid, line.path, line.end - line.start);
+  }
 }
 
 }  // namespace candor

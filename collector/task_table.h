@@ -20,6 +20,7 @@ struct Process {
   bool in_exec = false;  // It has yet to be seen running its new program.
   bool name_is_final = true;
   Nanos mappings_read = 0;  // From /proc
+  Nanos sign_sought = 0;    // By `seek_lost_markers`
   int32_t rank = -1;
   bool rank_is_known = false;
 };
@@ -99,13 +100,20 @@ class TaskTable {
   /// The same for one. What has changed names nothing that was sampled before `valid_from`.
   void resynchronize(const Task& task, Nanos valid_from);
 
+  /// The first process whose mappings showed that it could not reach the markers' memory, or 0.
+  uint32_t pid_with_lost_markers() const { return pid_with_lost_markers_; }
+  /// Where mappings are not reported: looks for such a process, less often as each grows older.
+  void seek_lost_markers(Nanos time);
+
   std::unordered_map<uint32_t, Task>& tasks() { return tasks_; }
   CodeFiles& files() { return files_; }
 
  private:
   Task& add(TaskId id, std::shared_ptr<Process> process, std::string name);
+  void check_for_sign(uint32_t pid, std::string_view path, uint64_t size);
 
   CodeFiles files_;
+  uint32_t pid_with_lost_markers_ = 0;
   std::unordered_map<uint32_t, Task> tasks_;
   std::unordered_map<uint32_t, std::weak_ptr<Process>> processes_;
 };

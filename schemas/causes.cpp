@@ -102,6 +102,10 @@ constexpr CauseInfo kCauses[] = {
     {sampling_skid, "sampling_skid", degraded, "ns",
      "System calls are so frequent that ptrace shows them with time that was spent before them",
      "`collect --probe` shows how to allow perf events, which do not have this fault."},
+    {markers_unavailable, "markers_unavailable", degraded, "",
+     "A process could not reach the markers' memory, so its regions, marks and pauses are missing",
+     "Start it under collect, not with --pid, and leave it CANDOR_MARKERS, its user, /proc and some address "
+     "space."},
 };
 
 constexpr bool in_order() {

@@ -54,6 +54,7 @@ enum class Cause : uint16_t {
   unsampled_events,
   timer_skipped,
   sampling_skid,
+  markers_unavailable,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

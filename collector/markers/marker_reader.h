@@ -4,12 +4,14 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "schemas/clock.h"
 #include "schemas/file.h"
 
+struct candor_cell;
 struct candor_memory;
 
 namespace candor {
@@ -25,10 +27,12 @@ struct MarkerEvent {
   std::string name;
 };
 
+/// Whether an executable mapping is the sign that a process leaves when it cannot open the memory.
+bool is_sign_of_lost_markers(std::string_view path, uint64_t size);
+
 class MarkerReader {
  public:
   MarkerReader();
-  ~MarkerReader();
   MarkerReader(const MarkerReader&) = delete;
   MarkerReader& operator=(const MarkerReader&) = delete;
 
@@ -42,8 +46,18 @@ class MarkerReader {
   /// Events dropped or unreadable since the last call.
   uint64_t take_dropped();
 
+  /// A process that opened the memory and could not map it, or 0.
+  uint32_t failed_pid() const;
+
  private:
+  struct Unmap {
+    void operator()(char* address) const;
+  };
+  using Window = std::unique_ptr<char, Unmap>;
+
   struct Lane {
+    Window window;  // It moves along with `position`, since our address space may be limited too.
+    size_t window_number = 0;
     uint64_t position = 0;
     uint64_t dropped = 0;  // As far as it has been reported
     Nanos stuck_since = 0;
@@ -52,11 +66,14 @@ class MarkerReader {
     MarkerEvent next;
   };
 
+  Window map_first_window() const;
+  const candor_cell* next_cell(size_t index);
   void fetch(size_t index);
   bool try_read(size_t index, uint64_t head);
 
   Fd file_;
-  candor_memory* memory_ = nullptr;
+  Window first_window_;
+  candor_memory* memory_ = nullptr;  // In the first window, so not for reaching the cells
   std::array<Lane, 8> lanes_;
   Nanos created_ = now();
   Nanos checked_at_ = 0;  // No event is later than the clock was then.

@@ -1,5 +1,6 @@
 // candor/markers.h.
 #include <fmt/format.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -90,6 +91,111 @@ TEST_CASE("garbage in the markers' memory is a loss, and harms nothing else") {
   CHECK(top.warns("markers_dropped"));
   CHECK_FALSE(top.warns("collector_died"));
   CHECK(top.sum("main", "total") > 0.1);
+}
+
+/// Flags that choose the header of the first release.
+std::string released_header() { return "-include " + workload("markers/released/candor/markers.h"); }
+
+/// `parts.c` with `count` source files, of which `flags` apply to the first.
+std::string build_parts(int count, const std::string& link = "", const std::string& flags = "") {
+  std::string objects = build("markers/part.c", "-c " + flags);
+  const std::string object = build("markers/part.c", "-c -std=c89 -pedantic -Wall -Wextra -Werror");
+  for (int i = 1; i < count; ++i) objects += " " + object;
+  return build("markers/parts.c", objects + " " + link);
+}
+
+constexpr double kFirstMappingKib = 2.2 * 1024;
+
+TEST_CASE("markers in 30 source files leave a limited address space to the program") {
+  for (const std::string link : {"", "-static -Wl,--gc-sections -s"}) {
+    const std::string dir = scratch("result");
+    const Outcome outcome =
+        run(fmt::format("ulimit -v 200000; {}-o {} {}", collect_command(), dir, build_parts(30, link)));
+    CHECK_MESSAGE(outcome.status == 0, outcome.err);
+    CHECK(outcome.printed("mapped") < kFirstMappingKib);
+    CHECK(marker_counts(dir) == "part=30");
+  }
+}
+
+TEST_CASE("markers in libraries share one mapping, when threads race and after dlclose") {
+  const std::string library = build("markers/step.cpp", "-shared -fPIC -fno-exceptions -fvisibility=hidden");
+  std::string command = build("markers/reload.c");
+  for (int i = 0; i < 8; ++i) {
+    sh(fmt::format("cp {0} {0}.{1}", library, i));
+    command += fmt::format(" {}.{}", library, i);
+  }
+  CHECK(run(command).printed("signs") == 0);
+  // The limit keeps the threads in one lane.
+  const Recorded recorded = record("", "prlimit --as=3000000000 " + command);
+  CHECK(recorded.printed("mapped") < kFirstMappingKib);
+  CHECK(marker_counts(recorded.dir) == "step=80");
+}
+
+TEST_CASE("markers of the released header are recorded, also beside the current one") {
+  CHECK(marker_counts(record("", build_parts(3, "", released_header())).dir) == "part=3");
+  CHECK(marker_counts(record("", build("markers/story.c", released_header())).dir) ==
+        "converged=1 inner=4 load=1 residual=4 solve=1");
+}
+
+TEST_CASE("markers leave mlockall working, and its limit to the program") {
+  const std::string program = build("markers/hindered.c");
+  for (const std::string when : {"lock-first", "lock-later"}) {
+    const std::string command = fmt::format("prlimit --memlock=8388608 {} {}", program, when);
+    if (run(command, {User::ordinary}).status != 0) skip("an ordinary user cannot lock 8 MiB here");
+    const Recorded recorded = record("", command, {User::ordinary});
+    CHECK(recorded.status == 0);
+    CHECK(marker_counts(recorded.dir) == "first=1 later=200000");
+  }
+}
+
+TEST_CASE("a burst of 262,144 markers loses none while the collector is stopped") {
+  need_perf_events();
+  const std::string dir = scratch("result");
+  const std::string fifo = scratch("fifo");
+  sh("mkfifo " + fifo);
+  Process process(fmt::format("ulimit -v 200000; exec {}-o {} -- {} 262144 <>{}", collect_command(), dir,
+                              build("markers/flood.c"), fifo));
+  process.await("ready");
+  process.signal(SIGSTOP);
+  sh("echo >" + fifo);
+  process.await("done");
+  process.signal(SIGCONT);
+  process.wait();
+  CHECK(marker_counts(dir) == "flood=262144");
+}
+
+bool lacks_markers(const std::string& dir) { return analyze("check " + dir).warns("markers_unavailable"); }
+
+TEST_CASE("markers that cannot reach their memory give a warning") {
+  const std::string program = build("markers/hindered.c");
+  for (const How& how : {How{User::ordinary}, How{User::ordinary, deny_perf_events}}) {
+    CHECK(lacks_markers(record("", "env -i " + program + " free", how).dir));
+    CHECK(lacks_markers(record("", program + " no-space", how).dir));
+    CHECK(lacks_markers(record("", program + " no-open", how).dir));
+    CHECK_FALSE(lacks_markers(record("", program + " free", how).dir));
+    CHECK_FALSE(lacks_markers(record("", "env -i " + program + " silent", how).dir));
+  }
+  const How no_memory{.prepare = [] { deny_system_call(SYS_memfd_create, EPERM); }};
+  CHECK(lacks_markers(record("", program + " free", no_memory).dir));
+  const std::string without = build("markers/hindered.c", "-DCANDOR_NO_MARKERS");
+  CHECK_FALSE(lacks_markers(record("", "env -i " + without + " free").dir));
+}
+
+TEST_CASE("markers of a brief or attached process give the warning too") {
+  need_perf_events();
+  CHECK(lacks_markers(record("", "env -i " + build_parts(1)).dir));
+  Process process("exec " + build("markers/hindered.c") + " wait");
+  process.await("ready");
+  const std::string dir = scratch("result");
+  sh(fmt::format("{}-o {} --pid {} --duration 0.2s", collect_command(), dir, process.pid()));
+  CHECK(lacks_markers(dir));
+}
+
+TEST_CASE("markers survive a change of user only if they began before it") {
+  need_root();
+  const std::string program = build("markers/hindered.c");
+  CHECK(lacks_markers(record("", program + " user-first").dir));
+  CHECK(marker_counts(record("", program + " user-later").dir) == "first=1 later=200000");
 }
 
 TEST_CASE("the installed CMake package serves strict C and Fortran") {

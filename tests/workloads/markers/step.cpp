@@ -1,4 +1,4 @@
 // A library for counts.c.
 #include <candor/markers.h>
 
-extern "C" void step() { CANDOR_REGION("step"); }
+extern "C" __attribute__((visibility("default"))) void step() { CANDOR_REGION("step"); }
