@@ -1,47 +1,121 @@
 # shellcheck shell=bash
 # Functions that the quick-start, test and CI scripts share. Source it from the top of the checkout.
 
-is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+apt_options=(--no-install-recommends -o APT::Get::AutomaticRemove=false)
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
-# install_packages GROUP...: installs what is missing of these groups of cli/packages.txt.
+# installed PATTERN...: prints the installed packages that match.
+installed() {
+  # shellcheck disable=SC2016  # dpkg-query expands them.
+  { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true; } | sed -n 's/^installed //p'
+}
+
+# The versions of LLVM's OpenMP runtime exclude each other, so the one that is there is the one to use.
+openmp_version() {
+  if [[ $(installed 'libomp-*-dev' 'libomp5-*') =~ -([0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo 19; fi
+}
+
+# is_served ENTRY: whether this machine has one of the alternatives of an entry of cli/packages.txt.
+is_served() {
+  local name names
+  IFS='|' read -ra names <<<"${1%\?}"
+  for name in "${names[@]}"; do
+    if [[ $name == @* ]]; then
+      command -v "${name#@}" >/dev/null && return 0
+    else
+      [[ -n $(installed "$name") ]] && return 0
+    fi
+  done
+  return 1
+}
+
+# missing_entries GROUP...: prints the entries that are not served, those that are required first.
+missing_entries() {
+  local group line entries entry openmp required=() optional=()
+  openmp=$(openmp_version)
+  while read -r group line; do
+    [[ " $* " == *" ${group:-#} "* ]] || continue
+    read -ra entries <<<"${line//OPENMP/$openmp}"
+    for entry in "${entries[@]}"; do
+      is_served "$entry" && continue
+      if [[ $entry == *\? ]]; then optional+=("$entry"); else required+=("$entry"); fi
+    done
+  done <cli/packages.txt
+  printf '%s\n' "${required[@]}" "${optional[@]}" | awk 'NF && !seen[$0]++'
+}
+
+# candidates ENTRY: prints those of its alternatives that apt can fetch.
+candidates() {
+  local name names
+  IFS='|' read -ra names <<<"${1%\?}"
+  for name in "${names[@]}"; do
+    [[ $name == @* || $name == *\[* ]] && continue
+    if [[ $(LC_ALL=C apt-cache policy "$name") =~ Candidate:\ [0-9] ]]; then echo "$name"; fi
+  done
+}
+
+simulate_install() { LC_ALL=C apt-get install --simulate "${apt_options[@]}" "$@" 2>&1; }
+
+# obstacle PACKAGE...: prints why these cannot be installed beside all that is there; nothing if they can.
+obstacle() {
+  local plan removed
+  if ! plan=$(simulate_install "$@"); then
+    echo "apt-get refuses it (${plan##*$'\n'})"
+    return
+  fi
+  removed=$(sed -nE 's/^(Remv|Purg) ([^ ]+).*/\2/p' <<<"$plan")
+  [[ -z $removed ]] || echo "it would remove ${removed//$'\n'/ }"
+}
+
+# choose_packages all|harmless ENTRY...: prints a package for each entry, and fails if a required one has none.
+# `harmless` passes over those that meet an obstacle, which takes a simulation for each.
+choose_packages() {
+  local which=$1 entry name why chosen=()
+  for entry in "${@:2}"; do
+    why="no package provides it on this machine"
+    for name in $(candidates "$entry"); do
+      why=
+      [[ $which == all ]] || why=$(obstacle "${chosen[@]}" "$name")
+      [[ -n $why ]] && continue
+      chosen+=("$name")
+      continue 2
+    done
+    if [[ $entry != *\? ]]; then
+      echo "Cannot install ${entry%%|*}: $why. Nothing was installed or removed." >&2
+      return 1
+    fi
+    echo "Leaving out ${entry%%[|?]*}: $why. The tests that need it will be skipped." >&2
+  done
+  echo "${chosen[*]}"
+}
+
+# install_packages GROUP...: installs what is missing of these groups of cli/packages.txt. It removes nothing.
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu: install the equivalents of cli/packages.txt yourself." >&2
     return
   fi
-  local group entries entry name names missing=() chosen=()
-  while read -ra entries; do
-    group=${entries[0]:-#}
-    [[ " $* " == *" $group "* ]] || continue
-    for entry in "${entries[@]:1}"; do
-      IFS='|' read -ra names <<<"${entry%\?}"
-      for name in "${names[@]}"; do is_installed "$name" && continue 2; done
-      missing+=("$entry")
-    done
-  done <cli/packages.txt
+  local missing choice chosen upgraded
+  mapfile -t missing < <(missing_entries "$@")
   ((${#missing[@]} > 0)) || return 0
-
+  echo "About to install, as root and without removing anything: ${missing[*]%%[|?]*}" >&2
   as_root apt-get update -qq >&2
-  for entry in "${missing[@]}"; do
-    IFS='|' read -ra names <<<"${entry%\?}"
-    for name in "${names[@]}"; do
-      if [[ $(LC_ALL=C apt-cache policy "$name") =~ Candidate:\ [0-9] ]]; then
-        chosen+=("$name")
-        continue 2
-      fi
-    done
-    [[ $entry == *\? ]] || { echo "No package provides $entry on this machine." >&2; return 1; }
-  done
+
+  if choice=$(choose_packages all "${missing[@]}" 2>/dev/null); then read -ra chosen <<<"$choice"; else chosen=(); fi
+  if ((${#chosen[@]} < ${#missing[@]})) || [[ -n $(obstacle "${chosen[@]}") ]]; then
+    choice=$(choose_packages harmless "${missing[@]}") || return
+    read -ra chosen <<<"$choice"
+  fi
   ((${#chosen[@]} > 0)) || return 0
-  echo "Installing ${chosen[*]}" >&2
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${chosen[@]}" </dev/null >&2
+  upgraded=$(simulate_install "${chosen[@]}" | sed -nE 's/^Inst ([^ ]+) \[.*/\1/p')
+  echo "Installing ${chosen[*]}${upgraded:+, which upgrades ${upgraded//$'\n'/ }}" >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove "${apt_options[@]}" "${chosen[@]}" </dev/null >&2
 }
 
 # The browser driver, speedscope's schema and the JavaScript linters. Only tests need them.
 install_node_packages() {
-  command -v npm >/dev/null || install_packages npm
+  install_packages npm
   [[ tests/e2e/web/node_modules/.package-lock.json -nt tests/e2e/web/package-lock.json ]] ||
     npm ci --prefix tests/e2e/web --ignore-scripts --no-audit --no-fund >&2
 }

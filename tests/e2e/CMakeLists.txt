@@ -3,6 +3,7 @@ target_compile_definitions(candor_harness PUBLIC CANDOR_BIN_DIR="${CMAKE_RUNTIME
 add_dependencies(candor_harness collect analyze generate)
 
 add_executable(e2e_tests
+  setup_test.cpp
   collect_test.cpp counter_test.cpp damage_test.cpp export_test.cpp fault_test.cpp gate_test.cpp marker_test.cpp
   names_test.cpp package_test.cpp page_test.cpp ptrace_test.cpp rank_test.cpp report_test.cpp stacks_test.cpp
   wall_test.cpp)

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "schemas/layout.h"
 #include "schemas/text.h"
 
 namespace candor::testing {
@@ -62,6 +63,16 @@ std::string build(const std::string& source, const std::string& flags, const std
                  folder_name(program), compiler, workload(""),
                  shell_word(CANDOR_SOURCE_DIR "/collector/markers"), workload(source), program, flags));
   return program;
+}
+
+std::string clang_with_openmp() {
+  std::vector<std::string> compilers = {"clang"};
+  for (const std::string& name : list_folder("/usr/bin"))
+    if (layout::numbered(name, "clang-")) compilers.push_back(name);
+  for (const std::string& compiler : compilers)
+    if (run(fmt::format("{} -fopenmp {} -o {}", compiler, workload("serial.c"), scratch("serial"))).status == 0)
+      return compiler;
+  skip("no clang has its OpenMP runtime installed");
 }
 
 std::string build_library(const std::string& function, const std::string& flags) {

@@ -22,6 +22,8 @@ std::string workload(const std::string& name);
 /// Compiles a workload, by default with `-O2 -g` and no frame pointers.
 std::string build(const std::string& source, const std::string& flags = "",
                   const std::string& compiler = "gcc");
+/// A clang that has LLVM's OpenMP runtime, of whichever version is installed. Skips the test if none has.
+std::string clang_with_openmp();
 /// A library whose only function is `function(seconds)`.
 std::string build_library(const std::string& function, const std::string& flags = "");
 std::string build_phases();

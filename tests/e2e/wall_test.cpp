@@ -41,9 +41,7 @@ TEST_CASE("the lost pragma is found with libgomp" * doctest::test_suite("alone")
 
 TEST_CASE("the lost pragma is found with libomp" * doctest::test_suite("alone")) {
   need_two_cores();
-  need("clang-19 -fopenmp " + workload("serial.c") + " -o /dev/null",
-       "clang's OpenMP runtime is not installed");
-  const std::string program = build("serial.c", "-fopenmp", "clang-19");
+  const std::string program = build("serial.c", "-fopenmp", clang_with_openmp());
   for (const std::string policy : {"", "OMP_WAIT_POLICY=passive"}) check_serial(program, policy);
 }
 
