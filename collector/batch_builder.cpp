@@ -15,6 +15,12 @@ uint32_t pid_in_own_namespace(uint32_t pid) {
   return to_number<uint32_t>(std::string_view(pids).substr(pids.rfind('\t') + 1)).value_or(pid);
 }
 
+/// Who owns the files that the process creates. Nothing if it has ended.
+std::optional<uint32_t> user_of(uint32_t pid) {
+  const std::string users = status_field(pid, "Uid");  // Real, effective, saved, file system
+  return to_number<uint32_t>(std::string_view(users).substr(users.rfind('\t') + 1));
+}
+
 }  // namespace
 
 uint32_t BatchBuilder::module_id(CodeFile& code, const Process& process) {
@@ -23,7 +29,10 @@ uint32_t BatchBuilder::module_id(CodeFile& code, const Process& process) {
     if (code.interned.id == sources_.size()) {
       NameSource& source = sources_.emplace_back(NameSource{code.file(), code.version(), process.pid});
       source.started_realtime = origin_realtime_ + process.start - origin_;
-      if (code.module().kind == ModuleKind::anonymous) source.inner_pid = pid_in_own_namespace(process.pid);
+      if (code.module().kind == ModuleKind::anonymous) {
+        source.inner_pid = pid_in_own_namespace(process.pid);
+        source.user = user_of(process.pid);
+      }
     }
   }
   return code.interned.id;

@@ -78,19 +78,6 @@ SymbolTable kernel_symbols() {
   return table;
 }
 
-/// A map that is older than the process, or belongs to a stranger, was left by someone else with this pid.
-Fd open_jit_map(const NameSource& source) {
-  const std::string name = fmt::format("/tmp/perf-{}.map", source.inner_pid);
-  Fd map = Fd::open_regular(fmt::format("/proc/{}/root{}", source.pid, name));
-  if (!map && source.pid == source.inner_pid) map = Fd::open_regular(name);
-  struct stat status{};
-  constexpr Nanos kTimestampGrain = 20 * kMillisecond;
-  if (!map || fstat(map.get(), &status) != 0 || (geteuid() != 0 && status.st_uid != geteuid()) ||
-      to_nanos(status.st_mtim) < source.started_realtime - kTimestampGrain)
-    return {};
-  return map;
-}
-
 double share_in_kernel_or_jit(const Trace& trace) {
   const auto count = std::ranges::count_if(trace.events.samples, [&](const Sample& sample) {
     const ModuleKind kind = trace.modules[trace.locations[trace.nodes[sample.stack].location].module].kind;
@@ -100,6 +87,39 @@ double share_in_kernel_or_jit(const Trace& trace) {
 }
 
 }  // namespace
+
+/// Anyone can put a file into /tmp, and an earlier process with this pid may have left one.
+void NameKeeper::Jit::open_map() {
+  if (map) return;
+  const std::string name = fmt::format("/tmp/perf-{}.map", source.inner_pid);
+  std::string path = fmt::format("/proc/{}/root{}", source.pid, name);
+  if (!path_exists(path) && source.pid == source.inner_pid) path = name;
+  const auto trusted = [&](uid_t owner) { return owner == 0 || owner == geteuid() || users.contains(owner); };
+  const auto refuse = [&](const std::string& why) { refusal = fmt::format("{} was ignored: {}", name, why); };
+
+  struct stat entry{};  // The link itself, if it is one
+  if (lstat(path.c_str(), &entry) != 0) return;
+  if (!trusted(entry.st_uid))
+    return refuse(fmt::format("it belongs to user {}, {}", entry.st_uid,
+                              users.empty() ? "and the process ended before its user was known"
+                                            : "who did not run the process"));
+  Fd file = Fd::open_regular(path);
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) return refuse(std::strerror(errno));
+  // Another user's link must not make us read what that user could not.
+  const bool may_link = entry.st_uid == status.st_uid || entry.st_uid == geteuid();
+  if (!trusted(status.st_uid) || !may_link)
+    return refuse(fmt::format("it is a link to a file of user {}", status.st_uid));
+
+  refusal.clear();
+  constexpr Nanos kTimestampGrain = 20 * kMillisecond;
+  if (to_nanos(status.st_mtim) >= source.started_realtime - kTimestampGrain) map = std::move(file);
+}
+
+void NameKeeper::close() {
+  catch_up();
+  forget_jits();
+}
 
 void NameKeeper::keep(const Trace& trace, const std::vector<NameSource>& sources) {
   std::vector<std::vector<uint64_t>> addresses(trace.modules.size());
@@ -167,18 +187,18 @@ const SymbolTable* NameKeeper::table_for(const Module& module, const NameSource&
 void NameKeeper::note_jit(uint64_t key, const NameSource& source, const std::vector<uint64_t>& addresses) {
   if (jit_addresses_ > kMaxWaitingAddresses || jits_.size() > kMaxJitProcesses) {
     read_jit_maps();
-    jits_.clear();
-    jit_addresses_ = 0;
+    forget_jits();
   }
   Jit& jit = jits_.try_emplace(key, Jit{source}).first->second;
-  if (!jit.map) jit.map = open_jit_map(source);  // Now, while the process's own /tmp can be reached
+  if (source.user) jit.users.insert(*source.user);
+  jit.open_map();  // Now, while the process's own /tmp can be reached
   for (const uint64_t address : addresses) jit_addresses_ += jit.addresses.insert(address).second;
 }
 
 void NameKeeper::read_jit_maps() {
   for (auto& entry : jits_) {
     Jit& jit = entry.second;
-    if (!jit.map) jit.map = open_jit_map(jit.source);
+    jit.open_map();
     std::vector<Symbol> symbols;
     for_each_line(jit.map, [&](std::string_view line) {
       const auto start = take_hex(line);
@@ -190,6 +210,13 @@ void NameKeeper::read_jit_maps() {
     });
     save(entry.first, std::move(symbols));
   }
+}
+
+void NameKeeper::forget_jits() {
+  for (const auto& [key, jit] : jits_)
+    if (!jit.refusal.empty()) report_not_kept(jit.addresses.size(), jit.refusal);
+  jits_.clear();
+  jit_addresses_ = 0;
 }
 
 void NameKeeper::save(uint64_t key, std::vector<Symbol> symbols) {

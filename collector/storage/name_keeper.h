@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_set>
@@ -21,6 +22,7 @@ struct NameSource {
   uint32_t pid = 0;  // For anonymous code: whose perf-PID.map names it, by its pid in its own namespace
   uint32_t inner_pid = 0;
   Nanos started_realtime = 0;
+  std::optional<uint32_t> user;  // Of that process; unknown once it has ended
 };
 
 /// Used by one thread. What it cannot save becomes `names_not_kept`.
@@ -31,7 +33,7 @@ class NameKeeper {
   /// `sources` has an entry for each module of `trace`.
   void keep(const Trace& trace, const std::vector<NameSource>& sources);
   /// Reads the JIT maps one last time: some runtimes write them only as they exit.
-  void close() { catch_up(); }
+  void close();
 
  private:
   struct Table {
@@ -42,6 +44,10 @@ class NameKeeper {
     NameSource source;
     Fd map;
     std::set<uint64_t> addresses;
+    std::set<uint32_t> users;  // All that the process was seen to run as
+    std::string refusal;       // Why the map that is there is not used
+
+    void open_map();
   };
 
   const SymbolTable* table_for(const Module& module, const NameSource& source);
@@ -50,6 +56,7 @@ class NameKeeper {
   /// The kernel's names and JIT maps take long to read, which a short run would feel. They wait for this.
   void catch_up();
   void read_jit_maps();
+  void forget_jits();
   void save(uint64_t key, std::vector<Symbol> symbols);
   void report_not_kept(size_t count, std::string why);
 

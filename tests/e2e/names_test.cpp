@@ -205,6 +205,26 @@ TEST_CASE("JIT names are saved with the result") {
   CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
 }
 
+TEST_CASE("a perf map is trusted only if it belongs to the process's user or root") {
+  need_root();
+  const std::string jit = build("stacks/jit.c", "-fno-omit-frame-pointer -fno-stack-protector");
+  const auto top_of = [&](const std::string& command) { return analyze("top " + record_jit(command).dir); };
+  const auto top_after = [&](const std::string& deed) {
+    return top_of(fmt::format("env other={} {} {}", scratch("other"), jit, shell_word(deed)));
+  };
+  const std::string link = "mv $map $other; ln -s $other $map; ";
+  CHECK(top_of("setpriv --reuid 65534 " + jit).first() == "leaf");
+  CHECK(top_after(link).first() == "leaf");
+  for (const auto& [deed, reason] :
+       std::map<std::string, std::string>{{"chown 12345 $map", "it belongs to user 12345"},
+                                          {link + "chown -h 12345 $map", "it belongs to user 12345"},
+                                          {link + "chown 12345 $other", "it is a link to a file of user 12345"}}) {
+    const Analysis top = top_after(deed);
+    CHECK_MESSAGE(top.sum("leaf") == 0, deed);
+    CHECK_HAS(top.message("names_not_kept"), ".map was ignored: " + reason);
+  }
+}
+
 TEST_CASE("names from Node.js") {
   need_programs("node");
   const std::string command =

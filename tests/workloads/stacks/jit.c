@@ -1,5 +1,7 @@
-/* Runs a copy of a loop from anonymous memory, and names it in its perf map. Needs frame pointers. */
+/* Runs a copy of a loop from anonymous memory, and names it in its perf map. Needs frame pointers.
+   An argument is a shell command to run first, with the path of the map in $map. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,7 +20,7 @@ KEEP void outer(Loop* copy) {
   for (const double end = cpu_now() + 0.25; cpu_now() < end;) copy(1000000);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
   char* code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(code, (void*)loop, 128);
   __builtin___clear_cache(code, code + 128);
@@ -28,6 +30,7 @@ int main(void) {
   if (!map) return 2;
   fprintf(map, "%lx 80 leaf\n", (unsigned long)code);
   fclose(map);
+  if (argc > 1 && (setenv("map", path, 1) != 0 || system(argv[1]) != 0)) return 3;
   outer((Loop*)code);
   puts(path);
 }
