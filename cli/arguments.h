@@ -2,9 +2,12 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <utility>
@@ -13,6 +16,22 @@
 #include "schemas/error.h"
 
 namespace candor {
+
+/// Replaces a leading `~` or `~user`, which shells leave alone in `--option=~/x`. As in a shell, a name that
+/// is no user's stays as it is.
+inline std::string expand_home(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const size_t slash = std::min(path.find('/'), path.size());
+  const std::string user = path.substr(1, slash - 1);
+  const std::string rest = path.substr(slash);
+  if (!user.empty()) {
+    const passwd* account = getpwnam(user.c_str());
+    return account ? account->pw_dir + rest : path;
+  }
+  if (const char* home = std::getenv("HOME"); home && *home) return home + rest;
+  if (const passwd* account = getpwuid(getuid())) return account->pw_dir + rest;
+  throw Error(fmt::format("cannot tell where '{}' is, since HOME is not set", path));
+}
 
 /// Adds options whose values our own parsers read. Their errors name the option.
 class Options {
@@ -32,6 +51,13 @@ class Options {
       return true;
     };
     return app_.add_option(names, CLI::callback_t(take_all), help)->type_name(placeholder)->take_all();
+  }
+
+  /// The same for a file or folder.
+  CLI::Option* path(const std::string& names, const std::string& placeholder, const std::string& help,
+                    std::function<void(const std::string&)> take) {
+    return value(names, placeholder, help,
+                 [take = std::move(take)](const std::string& text) { take(expand_home(text)); });
   }
 
   template <class T>

@@ -15,6 +15,7 @@
 #include "collector/storage/result_folder.h"
 #include "collector/supervisor.h"
 #include "schemas/error.h"
+#include "schemas/layout.h"
 #include "schemas/text.h"
 
 namespace candor {
@@ -78,7 +79,8 @@ class Session {
       : settings_(settings),
         folder_(settings.rank ? rank_folder(settings.output, settings.rank->rank) : settings.output),
         log_(settings.rank ? fmt::format("collect, rank {}", settings.rank->rank) : "collect"),
-        ledger_(claim_result_folder(folder_, settings.overwrite, log_), describe_run(settings)) {}
+        ledger_(claim_result_folder(folder_, settings.overwrite, log_), describe_run(settings)),
+        held_folder_(folder_) {}
 
   int run() {
     int status = kExitOwnFailure;
@@ -91,15 +93,29 @@ class Session {
           {launched_ ? Cause::collector_died : Cause::launch_failed, 0, 0, end, end, error.what()});
     }
     if (!ledger_.close()) log_.say(fmt::format("cannot close the recording: {}", std::strerror(errno)));
-    if (!closing_words_.empty()) {
-      log_.say(closing_words_);
-      if (!settings_.rank || settings_.rank->rank == 0)
-        log_.say("next: analyze " + shell_word(settings_.output));
+    if (closing_words_.empty()) return status;
+    if (const auto deleted = held_folder_.what_was_deleted(raw_bytes_, ledger_.snapshot().names_bytes)) {
+      log_.say(*deleted + " was deleted during the run");
+      if (!settings_.pid) log_.say(fmt::format("the command's own exit status was {}", status));
+      return kExitOwnFailure;
     }
+    say_closing_words();
     return status;
   }
 
  private:
+  void say_closing_words() {
+    std::string result = settings_.output;
+    if (const std::string path = held_folder_.current_path().value_or(folder_); path != folder_) {
+      log_.say(fmt::format("'{}' was moved during the run, and the recording is in '{}'", folder_, path));
+      const bool among_ranks = settings_.rank && base_name(path) == base_name(folder_);
+      result = among_ranks ? folder_name(path) : path;
+    }
+    log_.say(closing_words_);
+    if (!settings_.rank || settings_.rank->rank == 0)
+      log_.say("next: analyze " + layout::result_argument(result));
+  }
+
   int launch_and_record() {
     std::optional<MarkerReader> markers;
     try {
@@ -131,7 +147,7 @@ class Session {
     }
     launched_ = true;
 
-    Writer writer(folder_, settings_.on_limit, ledger_);
+    Writer writer(held_folder_.handle(), settings_.on_limit, ledger_);
     Recorder recorder(sampler, markers ? &*markers : nullptr, ledger_, writer, settings_.start_paused);
     const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
@@ -140,6 +156,7 @@ class Session {
       manifest.cpu.stolen = std::max<Nanos>(stolen_time() - stolen, 0);
       manifest.pace = pace_.mean();
     });
+    raw_bytes_ = writer.ring().bytes();
     closing_words_ = summarize(recorder.batches(), writer.ring());
     return status;
   }
@@ -191,7 +208,7 @@ class Session {
 
     std::optional<ControlSocket> control;
     try {
-      control.emplace(loop, folder_, [&](std::string_view request) { return obey(request, recorder); });
+      control.emplace(loop, held_folder_.handle(), [&](std::string_view request) { return obey(request, recorder); });
     } catch (const Error& error) {
       log_.say(error.what());
     }
@@ -235,8 +252,10 @@ class Session {
   const std::string folder_;
   Log log_;
   Ledger ledger_;
+  const HeldFolder held_folder_;
   Pace pace_;
   bool launched_ = false;
+  uint64_t raw_bytes_ = 0;
   std::string closing_words_;
 };
 

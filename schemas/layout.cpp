@@ -3,11 +3,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 
 #include "schemas/text.h"
 
 namespace candor::layout {
+
+std::string result_argument(const std::string& folder) {
+  const unsigned char first = folder[0];
+  const bool starts_like_path = std::isalnum(first) || first == '/' || first == '.' || first == '_';
+  const bool is_view = std::ranges::count(kViewNames, folder) > 0;
+  const std::string path = starts_like_path && !is_view ? folder : "./" + folder;
+  if (printable(path) == path) return shell_word(path);
+
+  // Between $' and ', a shell turns the escapes back into the bytes.
+  std::string quoted = "$'";
+  for (const char c : path) quoted += c == '\'' ? std::string(R"('"'"$')") : std::string(1, c);
+  return quoted + "'";
+}
 
 std::string chunk_name(uint32_t first_sequence) { return fmt::format("chunk-{:08}.candor", first_sequence); }
 

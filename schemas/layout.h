@@ -1,4 +1,4 @@
-// The names inside a result folder, which are all that `collect` and `analyze` share.
+// The names inside a result folder, and how to name one to `analyze`: all that it and `collect` share.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,14 @@ inline constexpr const char* kRankPrefix = "rank-";
 inline constexpr const char* kOldPrefix = "old-";
 /// In raw/: a thinned chunk until it replaces its sources. Readers ignore it.
 inline constexpr const char* kUnfinishedChunk = "thinning.tmp";
+
+/// What `analyze` takes for a view, not a folder. In the order of its enumeration View.
+inline constexpr std::string_view kViewNames[] = {"summary",  "top",    "tree",      "callers", "source", "stacks",
+                                           "timeline", "serial", "imbalance", "diff",    "check",  "export",
+                                           "html",     "index",  "pack",      "sql"};
+
+/// The result `folder` as it must be typed after `analyze`, for a message that `printable` will escape.
+std::string result_argument(const std::string& folder);
 
 std::string chunk_name(uint32_t first_sequence);
 

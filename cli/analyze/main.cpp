@@ -7,6 +7,7 @@
 #include "cli/analyze/output.h"
 #include "cli/analyze/request.h"
 #include "schemas/launcher.h"
+#include "schemas/layout.h"
 #include "schemas/text.h"
 #include "schemas/units.h"
 #include "viewer-core/export/export.h"
@@ -40,7 +41,7 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
         request.format == Format::text || request.format == Format::markdown ? for_text : 0);
   };
   std::vector<std::string> results(request.index.results.size());
-  std::ranges::transform(request.index.results, results.begin(), shell_word);
+  std::ranges::transform(request.index.results, results.begin(), layout::result_argument);
   switch (request.view) {
     case View::summary:
       return {summary_view(selection, limit(10), fmt::format("{}", fmt::join(results, " ")))};

@@ -1,16 +1,14 @@
 #include "cli/analyze/request.h"
 
 #include "cli/arguments.h"
+#include "schemas/layout.h"
 #include "schemas/text.h"
 #include "schemas/units.h"
 
 namespace candor {
 namespace {
 
-// In the order of View.
-constexpr std::string_view kViewNames[] = {"summary",  "top",    "tree",      "callers", "source", "stacks",
-                                           "timeline", "serial", "imbalance", "diff",    "check",  "export",
-                                           "html",     "index",  "pack",      "sql"};
+using layout::kViewNames;
 
 constexpr const char* kExamples = R"(Examples:
   analyze result_dir                          Summary, under its completeness verdict
@@ -97,7 +95,7 @@ void add_output_options(CLI::App& app, Request& request) {
                   {"pprof", Format::pprof},
                   {"speedscope", Format::speedscope},
                   {"perfetto", Format::perfetto}});
-  options.value("-o,--output", "FILE", "Write there instead of to stdout",
+  options.path("-o,--output", "FILE", "Write there instead of to stdout",
                 [&](const std::string& text) { request.output = text == "-" ? "" : text; });
   options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]",
                 [&](const std::string& text) { request.query.metric = text; });
@@ -125,9 +123,9 @@ void add_symbol_options(CLI::App& app, IndexSettings& index) {
   options.value("--symbol-path", "DIRS", "More places for binaries, debug files and sources",
                 [&](const std::string& list) {
                   for (const std::string_view folder : split(list, ':'))
-                    index.search.folders.push_back(existing_folder(std::string(folder)));
+                    index.search.folders.push_back(existing_folder(expand_home(std::string(folder))));
                 });
-  options.value("--sysroot", "DIR", "A copy of the recorded machine's files",
+  options.path("--sysroot", "DIR", "A copy of the recorded machine's files",
                 [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
   app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
 }
@@ -143,7 +141,7 @@ void add_check_options(CLI::App& app, Request& request) {
                 [&](const std::string& list) { add_causes(policy.allow, list); });
   options.value("--allow-loss", "PERCENT", "Tolerate this much loss, if its size is known",
                 [&](const std::string& text) { policy.allowed_loss = parse_share(text); });
-  options.value("--baseline", "DIR",
+  options.path("--baseline", "DIR",
                 "Compare with this result; repeat it for several. Also for `diff` and `html`.",
                 append_to(request.baselines));
   options.value("--max-regression", "PERCENT", "Growth that fails, of the baseline's total [5%]",
@@ -151,11 +149,14 @@ void add_check_options(CLI::App& app, Request& request) {
                   policy.max_regression = parse_share(text);
                   if (policy.max_regression == 0) throw Error("no number of samples resolves 0%");
                 });
-  options.value("--junit", "FILE", "Also write the findings there, as JUnit XML",
+  options.path("--junit", "FILE", "Also write the findings there, as JUnit XML",
                 [&](const std::string& text) { request.junit = text; });
 }
 
 void take_words(std::vector<std::string> words, Request& request) {
+  std::ranges::transform(words, words.begin(), expand_home);
+  if (words.size() == 1 && std::ranges::count(kViewNames, words[0]) > 0 && path_exists(words[0]))
+    throw Error(fmt::format("no result given, since '{0}' is a view; for the folder, try `analyze ./{0}`", words[0]));
   if (!words.empty() && std::ranges::count(kViewNames, words[0]) > 0) {
     request.view = named<View>(kViewNames, words[0]);
     words.erase(words.begin());

@@ -31,7 +31,7 @@ and 127 if it is not found.)";
 
 void add_storage_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
-  options.value("-o,--output", "DIR", "Result folder [result_dir]; an earlier result moves to DIR/old-N",
+  options.path("-o,--output", "DIR", "Result folder [result_dir]; an earlier result moves to DIR/old-N",
                 [&](const std::string& text) {
                   if (text.empty()) throw Error("the folder's name is empty");
                   settings.output = text;

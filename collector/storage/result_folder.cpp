@@ -89,6 +89,15 @@ std::string move_aside(const fs::path& folder, const std::vector<std::string>& e
                      old.string(), format_size(bytes + size_of(old)));
 }
 
+std::string path_through(const Fd& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+bool leads_to(const std::string& path, const Fd& file) {
+  std::error_code missing;
+  return fs::equivalent(path, path_through(file), missing);
+}
+
+uint64_t file_bytes(const std::string& path) { return Fd::open(path, O_PATH).size(); }
+
 }  // namespace
 
 std::string rank_folder(const std::string& path, uint32_t rank) {
@@ -122,6 +131,38 @@ Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
   return manifest;
 } catch (const fs::filesystem_error& error) {
   throw Error(fmt::format("cannot use '{}' as the result folder: {}", path, error.code().message()));
+}
+
+HeldFolder::HeldFolder(std::string path)
+    : path_(std::move(path)),
+      folder_(Fd::open(path_, O_PATH | O_DIRECTORY)),
+      manifest_(Fd::open(path_ + "/" + layout::kManifest, O_PATH)) {
+  if (!folder_ || !manifest_) throw_system_error(fmt::format("cannot use '{}' as the result folder", path_));
+}
+
+std::string HeldFolder::handle() const { return path_through(folder_); }
+
+std::optional<std::string> HeldFolder::current_path() const {
+  if (leads_to(path_, folder_)) return path_;
+  std::error_code missing;
+  const std::string moved_to = fs::read_symlink(handle(), missing);
+  if (leads_to(moved_to, folder_)) return moved_to;
+  return std::nullopt;
+}
+
+std::optional<std::string> HeldFolder::what_was_deleted(uint64_t raw_bytes, uint64_t names_bytes) const {
+  const std::optional<std::string> path = current_path();
+  if (!path) return fmt::format("the result folder '{}'", path_);
+
+  const std::string raw = *path + "/" + layout::kRaw;
+  uint64_t raw_bytes_left = 0;
+  for (const std::string& name : list_folder(raw)) raw_bytes_left += file_bytes(fs::path(raw) / name);
+  std::vector<std::string> parts;
+  if (!leads_to(*path + "/" + layout::kManifest, manifest_)) parts.emplace_back(layout::kManifest);
+  if (!path_exists(raw) || raw_bytes_left < raw_bytes) parts.push_back(fmt::format("samples in {}/", layout::kRaw));
+  if (file_bytes(*path + "/" + layout::kNames) < names_bytes) parts.emplace_back(layout::kNames);
+  if (parts.empty()) return std::nullopt;
+  return fmt::format("part of the result in '{}' ({})", *path, fmt::join(parts, ", "));
 }
 
 }  // namespace candor

@@ -1,9 +1,12 @@
 // Recording real programs: accuracy, limits, the audit, and bad input.
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <filesystem>
 
+#include "schemas/layout.h"
+#include "schemas/text.h"
 #include "tests/e2e/product.h"
 
 namespace candor::testing {
@@ -226,6 +229,92 @@ TEST_CASE("an output folder loses nothing") {
   Process live("exec " + collect + " -- sh -c 'echo up; exec sleep 60'");
   live.await("up");
   CHECK_HAS(run(collect + " --overwrite -- true").err, "another collect");
+}
+
+/// Records into `place`/out a command that does `deed` in `place`, once samples and names are stored.
+Outcome record_deed(const std::string& place, const std::string& deed, const std::string& environment = "",
+                    const How& how = {}) {
+  static const std::string burn = build("burn.c");
+  const std::string script = fmt::format(
+      "until find out -name names.candor | grep -q .; do {0} 0.1; done; {1}; {0} 0.1; echo finished; exit 7", burn, deed);
+  return run(fmt::format("mkdir {0} && cd {0} && {1} {2}-o out -- sh -c {3}", place, environment,
+                         collect_command(), shell_word(script)), how);
+}
+
+constexpr const char* kAsRankZero = "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1";
+
+void check_deletion_is_told(const Outcome& outcome, const std::string& what) {
+  CHECK(outcome.status == 125);
+  CHECK_HAS(outcome.out, "finished");
+  CHECK_HAS(outcome.err, what + " was deleted during the run");
+  CHECK_HAS(outcome.err, "own exit status was 7");
+  CHECK_FALSE(contains(outcome.err, "complete"));
+  CHECK_FALSE(contains(outcome.err, "next:"));
+}
+
+TEST_CASE("a result that is deleted during the run is a failure") {
+  for (const User user : users())
+    check_deletion_is_told(record_deed(scratch("place"), "rm -r out", "", {user}), "folder 'out'");
+  for (const auto& [deed, what] :
+       std::map<std::string, std::string>{{"rm -r out; mkdir -p out/raw", "folder 'out'"},
+                                          {"rm -r out/raw", "(samples in raw/)"},
+                                          {"rm out/raw/*", "(samples in raw/)"},
+                                          {"rm out/manifest.candor", "(manifest.candor)"},
+                                          {"rm out/names.candor", "(names.candor)"}})
+    check_deletion_is_told(record_deed(scratch("place"), deed), what);
+  check_deletion_is_told(record_deed(scratch("place"), "rm -r out/rank-0", kAsRankZero), "folder 'out/rank-0'");
+}
+
+TEST_CASE("a result that is moved during the run stays whole, and out of its successor") {
+  for (const std::string environment : {"", kAsRankZero}) {
+    const std::string place = scratch("place");
+    const Outcome outcome = record_deed(place, "mv out moved", environment);
+    CHECK(outcome.status == 7);
+    CHECK_HAS(outcome.err, "was moved during the run");
+    CHECK_HAS(outcome.err, "/place/moved\n");
+    CHECK(analyze(place + "/moved").verdict != "truncated");
+  }
+  const std::string place = scratch_folder("place");
+  sh(fmt::format("cd {} && {}-o out -- sh -c 'mv out moved; mkdir -p out/raw; {} 0.2'", place, collect_command(), build("burn.c")));
+  CHECK(sh("find " + place + "/out -type f").empty());
+  CHECK(analyze(place + "/moved").verdict != "truncated");
+}
+
+TEST_CASE("a tilde in a path is the home folder") {
+  const std::string home = scratch_folder("home");
+  const std::string work = scratch_folder("work");
+  const std::string there = fmt::format("cd {} && HOME={} ", work, home);
+  sh(there + collect_command() + "--output=~/x -- true");
+  sh(there + collect_command() + "-o~/old -- true");
+  sh(there + analyze_command() + "'~/x' --output=~/report --sysroot=~ --symbol-path=~/x:~/old");
+  run(there + analyze_command() + "check '~/x' --baseline=~/old --junit=~/junit.xml");
+  CHECK(list_folder(home) == std::vector<std::string>{"junit.xml", "old", "report", "x"});
+  CHECK_FALSE(contains(contents(home + "/junit.xml"), "did not finish"));
+  CHECK(list_folder(work).empty());
+
+  const std::string roots_home = sh("printf %s ~root");
+  CHECK_HAS(run(there + analyze_command() + "'~/x' --sysroot=~root/absent").err, "'" + roots_home + "/absent'");
+  sh(there + collect_command() + "--output=~no-such-user -- true");
+  CHECK(list_folder(work) == std::vector<std::string>{"~no-such-user"});
+}
+
+TEST_CASE("the suggested command works, whatever the result is called") {
+  std::vector<std::string> names = {"-x", "--help", "-", "[a,b]", "two words", "it's a\\b\n"};
+  names.insert(names.end(), std::begin(layout::kViewNames), std::end(layout::kViewNames));
+  const std::string there = "cd " + scratch_folder("work") + " && ";
+  const auto follow = [&](const std::string& text, const std::string& lead) {
+    REQUIRE_MESSAGE(contains(text, lead), text);
+    const std::string rest = text.substr(text.find(lead) + lead.size());
+    const std::string out = sh(there + "bash -c " + shell_word(analyze_command() + rest.substr(0, rest.find('\n'))));
+    CHECK_HAS(out, "Completeness: ");
+  };
+  const std::string burn = build("burn.c");
+  for (const std::string& name : names) {
+    CAPTURE(name);
+    follow(run(fmt::format("{}{}--output={} -- {} 0.03", there, collect_command(), shell_word(name), burn)).err, "next: analyze ");
+  }
+  follow(sh(there + analyze_command() + "summary -- -x"), "Next: analyze ");
+  CHECK_HAS(run(there + analyze_command() + "top").err, "`analyze ./top`");
 }
 
 }  // namespace
