@@ -208,7 +208,8 @@ class Session {
 
     std::optional<ControlSocket> control;
     try {
-      control.emplace(loop, held_folder_.handle(), [&](std::string_view request) { return obey(request, recorder); });
+      control.emplace(loop, held_folder_.handle(),
+                      [&](std::string_view request) { return obey(request, recorder); });
     } catch (const Error& error) {
       log_.say(error.what());
     }

@@ -23,9 +23,9 @@ inline constexpr const char* kOldPrefix = "old-";
 inline constexpr const char* kUnfinishedChunk = "thinning.tmp";
 
 /// What `analyze` takes for a view, not a folder. In the order of its enumeration View.
-inline constexpr std::string_view kViewNames[] = {"summary",  "top",    "tree",      "callers", "source", "stacks",
-                                           "timeline", "serial", "imbalance", "diff",    "check",  "export",
-                                           "html",     "index",  "pack",      "sql"};
+inline constexpr std::string_view kViewNames[] = {
+    "summary",   "top",  "tree",  "callers", "source", "stacks", "timeline", "serial",
+    "imbalance", "diff", "check", "export",  "html",   "index",  "pack",     "sql"};
 
 /// The result `folder` as it must be typed after `analyze`, for a message that `printable` will escape.
 std::string result_argument(const std::string& folder);

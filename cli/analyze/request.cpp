@@ -96,7 +96,7 @@ void add_output_options(CLI::App& app, Request& request) {
                   {"speedscope", Format::speedscope},
                   {"perfetto", Format::perfetto}});
   options.path("-o,--output", "FILE", "Write there instead of to stdout",
-                [&](const std::string& text) { request.output = text == "-" ? "" : text; });
+               [&](const std::string& text) { request.output = text == "-" ? "" : text; });
   options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]",
                 [&](const std::string& text) { request.query.metric = text; });
   options.value("--limit", "N", "Rows; 0 for all [a screenful of text, all of JSON and CSV]",
@@ -126,7 +126,7 @@ void add_symbol_options(CLI::App& app, IndexSettings& index) {
                     index.search.folders.push_back(existing_folder(expand_home(std::string(folder))));
                 });
   options.path("--sysroot", "DIR", "A copy of the recorded machine's files",
-                [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
+               [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
   app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
 }
 
@@ -142,21 +142,22 @@ void add_check_options(CLI::App& app, Request& request) {
   options.value("--allow-loss", "PERCENT", "Tolerate this much loss, if its size is known",
                 [&](const std::string& text) { policy.allowed_loss = parse_share(text); });
   options.path("--baseline", "DIR",
-                "Compare with this result; repeat it for several. Also for `diff` and `html`.",
-                append_to(request.baselines));
+               "Compare with this result; repeat it for several. Also for `diff` and `html`.",
+               append_to(request.baselines));
   options.value("--max-regression", "PERCENT", "Growth that fails, of the baseline's total [5%]",
                 [&](const std::string& text) {
                   policy.max_regression = parse_share(text);
                   if (policy.max_regression == 0) throw Error("no number of samples resolves 0%");
                 });
   options.path("--junit", "FILE", "Also write the findings there, as JUnit XML",
-                [&](const std::string& text) { request.junit = text; });
+               [&](const std::string& text) { request.junit = text; });
 }
 
 void take_words(std::vector<std::string> words, Request& request) {
   std::ranges::transform(words, words.begin(), expand_home);
   if (words.size() == 1 && std::ranges::count(kViewNames, words[0]) > 0 && path_exists(words[0]))
-    throw Error(fmt::format("no result given, since '{0}' is a view; for the folder, try `analyze ./{0}`", words[0]));
+    throw Error(
+        fmt::format("no result given, since '{0}' is a view; for the folder, try `analyze ./{0}`", words[0]));
   if (!words.empty() && std::ranges::count(kViewNames, words[0]) > 0) {
     request.view = named<View>(kViewNames, words[0]);
     words.erase(words.begin());

@@ -32,10 +32,10 @@ and 127 if it is not found.)";
 void add_storage_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
   options.path("-o,--output", "DIR", "Result folder [result_dir]; an earlier result moves to DIR/old-N",
-                [&](const std::string& text) {
-                  if (text.empty()) throw Error("the folder's name is empty");
-                  settings.output = text;
-                });
+               [&](const std::string& text) {
+                 if (text.empty()) throw Error("the folder's name is empty");
+                 settings.output = text;
+               });
   app.add_flag("--overwrite", settings.overwrite, "Delete the earlier result instead");
   options.value("--max-raw", "SIZE", "Limit on DIR/raw, at least 64K [1G]", [&](const std::string& text) {
     settings.max_raw = parse_size(text);

@@ -100,9 +100,9 @@ void NameKeeper::Jit::open_map() {
   struct stat entry{};  // The link itself, if it is one
   if (lstat(path.c_str(), &entry) != 0) return;
   if (!trusted(entry.st_uid))
-    return refuse(fmt::format("it belongs to user {}, {}", entry.st_uid,
-                              users.empty() ? "and the process ended before its user was known"
-                                            : "who did not run the process"));
+    return refuse(fmt::format(
+        "it belongs to user {}, {}", entry.st_uid,
+        users.empty() ? "and the process ended before its user was known" : "who did not run the process"));
   Fd file = Fd::open_regular(path);
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return refuse(std::strerror(errno));

@@ -159,7 +159,8 @@ std::optional<std::string> HeldFolder::what_was_deleted(uint64_t raw_bytes, uint
   for (const std::string& name : list_folder(raw)) raw_bytes_left += file_bytes(fs::path(raw) / name);
   std::vector<std::string> parts;
   if (!leads_to(*path + "/" + layout::kManifest, manifest_)) parts.emplace_back(layout::kManifest);
-  if (!path_exists(raw) || raw_bytes_left < raw_bytes) parts.push_back(fmt::format("samples in {}/", layout::kRaw));
+  if (!path_exists(raw) || raw_bytes_left < raw_bytes)
+    parts.push_back(fmt::format("samples in {}/", layout::kRaw));
   if (file_bytes(*path + "/" + layout::kNames) < names_bytes) parts.emplace_back(layout::kNames);
   if (parts.empty()) return std::nullopt;
   return fmt::format("part of the result in '{}' ({})", *path, fmt::join(parts, ", "));

@@ -236,9 +236,11 @@ Outcome record_deed(const std::string& place, const std::string& deed, const std
                     const How& how = {}) {
   static const std::string burn = build("burn.c");
   const std::string script = fmt::format(
-      "until find out -name names.candor | grep -q .; do {0} 0.1; done; {1}; {0} 0.1; echo finished; exit 7", burn, deed);
+      "until find out -name names.candor | grep -q .; do {0} 0.1; done; {1}; {0} 0.1; echo finished; exit 7",
+      burn, deed);
   return run(fmt::format("mkdir {0} && cd {0} && {1} {2}-o out -- sh -c {3}", place, environment,
-                         collect_command(), shell_word(script)), how);
+                         collect_command(), shell_word(script)),
+             how);
 }
 
 constexpr const char* kAsRankZero = "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1";
@@ -262,7 +264,8 @@ TEST_CASE("a result that is deleted during the run is a failure") {
                                           {"rm out/manifest.candor", "(manifest.candor)"},
                                           {"rm out/names.candor", "(names.candor)"}})
     check_deletion_is_told(record_deed(scratch("place"), deed), what);
-  check_deletion_is_told(record_deed(scratch("place"), "rm -r out/rank-0", kAsRankZero), "folder 'out/rank-0'");
+  check_deletion_is_told(record_deed(scratch("place"), "rm -r out/rank-0", kAsRankZero),
+                         "folder 'out/rank-0'");
 }
 
 TEST_CASE("a result that is moved during the run stays whole, and out of its successor") {
@@ -275,7 +278,8 @@ TEST_CASE("a result that is moved during the run stays whole, and out of its suc
     CHECK(analyze(place + "/moved").verdict != "truncated");
   }
   const std::string place = scratch_folder("place");
-  sh(fmt::format("cd {} && {}-o out -- sh -c 'mv out moved; mkdir -p out/raw; {} 0.2'", place, collect_command(), build("burn.c")));
+  sh(fmt::format("cd {} && {}-o out -- sh -c 'mv out moved; mkdir -p out/raw; {} 0.2'", place,
+                 collect_command(), build("burn.c")));
   CHECK(sh("find " + place + "/out -type f").empty());
   CHECK(analyze(place + "/moved").verdict != "truncated");
 }
@@ -293,7 +297,8 @@ TEST_CASE("a tilde in a path is the home folder") {
   CHECK(list_folder(work).empty());
 
   const std::string roots_home = sh("printf %s ~root");
-  CHECK_HAS(run(there + analyze_command() + "'~/x' --sysroot=~root/absent").err, "'" + roots_home + "/absent'");
+  CHECK_HAS(run(there + analyze_command() + "'~/x' --sysroot=~root/absent").err,
+            "'" + roots_home + "/absent'");
   sh(there + collect_command() + "--output=~no-such-user -- true");
   CHECK(list_folder(work) == std::vector<std::string>{"~no-such-user"});
 }
@@ -305,13 +310,16 @@ TEST_CASE("the suggested command works, whatever the result is called") {
   const auto follow = [&](const std::string& text, const std::string& lead) {
     REQUIRE_MESSAGE(contains(text, lead), text);
     const std::string rest = text.substr(text.find(lead) + lead.size());
-    const std::string out = sh(there + "bash -c " + shell_word(analyze_command() + rest.substr(0, rest.find('\n'))));
+    const std::string out =
+        sh(there + "bash -c " + shell_word(analyze_command() + rest.substr(0, rest.find('\n'))));
     CHECK_HAS(out, "Completeness: ");
   };
   const std::string burn = build("burn.c");
   for (const std::string& name : names) {
     CAPTURE(name);
-    follow(run(fmt::format("{}{}--output={} -- {} 0.03", there, collect_command(), shell_word(name), burn)).err, "next: analyze ");
+    follow(
+        run(fmt::format("{}{}--output={} -- {} 0.03", there, collect_command(), shell_word(name), burn)).err,
+        "next: analyze ");
   }
   follow(sh(there + analyze_command() + "summary -- -x"), "Next: analyze ");
   CHECK_HAS(run(there + analyze_command() + "top").err, "`analyze ./top`");

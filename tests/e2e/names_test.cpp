@@ -215,10 +215,10 @@ TEST_CASE("a perf map is trusted only if it belongs to the process's user or roo
   const std::string link = "mv $map $other; ln -s $other $map; ";
   CHECK(top_of("setpriv --reuid 65534 " + jit).first() == "leaf");
   CHECK(top_after(link).first() == "leaf");
-  for (const auto& [deed, reason] :
-       std::map<std::string, std::string>{{"chown 12345 $map", "it belongs to user 12345"},
-                                          {link + "chown -h 12345 $map", "it belongs to user 12345"},
-                                          {link + "chown 12345 $other", "it is a link to a file of user 12345"}}) {
+  for (const auto& [deed, reason] : std::map<std::string, std::string>{
+           {"chown 12345 $map", "it belongs to user 12345"},
+           {link + "chown -h 12345 $map", "it belongs to user 12345"},
+           {link + "chown 12345 $other", "it is a link to a file of user 12345"}}) {
     const Analysis top = top_after(deed);
     CHECK_MESSAGE(top.sum("leaf") == 0, deed);
     CHECK_HAS(top.message("names_not_kept"), ".map was ignored: " + reason);

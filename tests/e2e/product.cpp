@@ -70,7 +70,8 @@ std::string clang_with_openmp() {
   for (const std::string& name : list_folder("/usr/bin"))
     if (layout::numbered(name, "clang-")) compilers.push_back(name);
   for (const std::string& compiler : compilers)
-    if (run(fmt::format("{} -fopenmp {} -o {}", compiler, workload("serial.c"), scratch("serial"))).status == 0)
+    if (run(fmt::format("{} -fopenmp {} -o {}", compiler, workload("serial.c"), scratch("serial"))).status ==
+        0)
       return compiler;
   skip("no clang has its OpenMP runtime installed");
 }

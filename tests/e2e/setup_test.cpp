@@ -46,8 +46,11 @@ Setup set_up(const std::string& groups, const Machine& machine) {
   const std::string bin = scratch_folder("bin");
   const std::string log = scratch("log");
   write_file(bin + "/fake", kFakeTools);
-  sh(fmt::format("cd {} && chmod +x fake && for name in sudo apt-cache dpkg-query apt-get {}; do ln -s fake $name; done && "
-                 "for name in bash env sed awk; do ln -s $(command -v $name); done", bin, machine.programs));
+  sh(
+      fmt::format("cd {} && chmod +x fake && for name in sudo apt-cache dpkg-query apt-get {}; do ln -s fake "
+                  "$name; done && "
+                  "for name in bash env sed awk; do ln -s $(command -v $name); done",
+                  bin, machine.programs));
   const Outcome outcome = run(fmt::format(
       "cd {} && PATH={} LOG={} INSTALLED='{}' CONFLICTS='{}' ABSENT='{}' "
       "bash -euo pipefail -c 'source cli/setup.sh; install_packages {}'",
@@ -73,9 +76,10 @@ TEST_CASE("setup names what it installs before it becomes root, and forbids remo
 }
 
 TEST_CASE("setup uses the Boost, OpenMP runtime and toolchains that are there") {
-  const Setup setup = set_up("build test", {.installed = "libboost1.74-dev libomp-14-dev",
-                                            .conflicts = "libboost1.81-dev:libboost1.74-dev libomp-19-dev:libomp-14-dev",
-                                            .programs = "rustc javac go node"});
+  const Setup setup =
+      set_up("build test", {.installed = "libboost1.74-dev libomp-14-dev",
+                            .conflicts = "libboost1.81-dev:libboost1.74-dev libomp-19-dev:libomp-14-dev",
+                            .programs = "rustc javac go node"});
   CHECK(setup.status == 0);
   CHECK(setup.installs("clang-14"));
   for (const std::string part : {"boost", "libomp", "rustc", "jdk", "golang", "nodejs"})
@@ -83,15 +87,17 @@ TEST_CASE("setup uses the Boost, OpenMP runtime and toolchains that are there") 
 }
 
 TEST_CASE("setup leaves out an optional package that conflicts, and stops at a required one") {
-  const Setup optional = set_up("build test", {.conflicts = "chromium:my-browser mold:held libboost1.81-dev:my-library"});
+  const Setup optional =
+      set_up("build test", {.conflicts = "chromium:my-browser mold:held libboost1.81-dev:my-library"});
   CHECK(optional.status == 0);
   CHECK_HAS(optional.err, "Leaving out chromium: it would remove my-browser");
   CHECK_HAS(optional.err, "Leaving out mold: apt-get refuses it (E: held broken packages)");
   CHECK_FALSE(optional.installs("chromium"));
   CHECK(optional.installs("libboost-dev"));
 
-  const Setup required = set_up("build", {.installed = "libboost1.71-dev",
-                                          .conflicts = "libboost1.81-dev:libboost1.71-dev libboost-dev:libboost1.71-dev"});
+  const Setup required =
+      set_up("build", {.installed = "libboost1.71-dev",
+                       .conflicts = "libboost1.81-dev:libboost1.71-dev libboost-dev:libboost1.71-dev"});
   CHECK(required.status == 1);
   CHECK_HAS(required.err, "Cannot install libboost1.81-dev: it would remove libboost1.71-dev");
   CHECK(required.install_command.empty());
