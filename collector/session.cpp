@@ -100,6 +100,7 @@ class Session {
       return kExitOwnFailure;
     }
     say_closing_words();
+    if (killed_by_ctrl_c_) submit_to(SIGINT);
     return status;
   }
 
@@ -171,10 +172,13 @@ class Session {
   }
 
   /// An attached recording ends with its process, on a signal, or when recording stops. It passes nothing on.
-  void watch_attached(EventLoop& loop, const Recorder& recorder) const {
+  void watch_attached(EventLoop& loop, Recorder& recorder) const {
     loop.watch(signals_.descriptor(), [&] {
-      while (const auto signal = signals_.next())
-        if (signal->asks_to_end()) loop.stop();
+      while (const auto signal = signals_.next()) {
+        if (signals_.asks_to_end(*signal)) loop.stop();
+        if (signal->number == SIGCHLD) recorder.poll();
+        if (is_stop_signal(signal->number)) submit_to(signal->number);
+      }
       return true;
     });
     loop.repeat([&] {
@@ -188,7 +192,9 @@ class Session {
     EventLoop loop;
     std::optional<Supervisor> supervisor;
     if (target)
-      supervisor.emplace(loop, *target, signals_, settings_, ledger_, log_, [&] { recorder.flush(); });
+      supervisor.emplace(
+          loop, *target, signals_, settings_, ledger_, log_,
+          Supervisor::Hooks{.flush = [&] { recorder.flush(); }, .child_changed = [&] { recorder.poll(); }});
     else
       watch_attached(loop, recorder);
     for (const int descriptor : sampler.descriptors())
@@ -214,6 +220,7 @@ class Session {
       log_.say(error.what());
     }
     loop.run();
+    killed_by_ctrl_c_ = supervisor && supervisor->killed_by_ctrl_c();
     return supervisor ? supervisor->exit_status() : 0;
   }
 
@@ -257,6 +264,7 @@ class Session {
   Pace pace_;
   bool launched_ = false;
   uint64_t raw_bytes_ = 0;
+  bool killed_by_ctrl_c_ = false;
   std::string closing_words_;
 };
 

@@ -13,6 +13,8 @@ namespace candor {
 
 enum class Leftovers : uint8_t { kill, wait, detach };
 
+inline constexpr Nanos kDefaultGrace = 5 * kSecond;
+
 struct CollectSettings {
   std::vector<std::string> command;
   std::optional<uint32_t> pid;   // To attach to, in place of a command
@@ -27,7 +29,7 @@ struct CollectSettings {
   std::optional<Nanos> resume_after;
   std::optional<Nanos> duration;  // Of recording, not counting pauses
   Leftovers leftovers = Leftovers::kill;
-  Nanos grace = 5 * kSecond;
+  std::optional<Nanos> grace = kDefaultGrace;  // Nothing: never
 };
 
 inline constexpr int kExitOwnFailure = 125;

@@ -90,8 +90,13 @@ void add_process_options(CLI::App& app, CollectSettings& settings) {
                 });
   options.choice("--leftovers", "For descendants that outlive the command [kill]", settings.leftovers,
                  {{"kill", Leftovers::kill}, {"wait", Leftovers::wait}, {"detach", Leftovers::detach}});
-  options.value("--grace", "TIME", "Between SIGTERM and SIGKILL [5s]",
-                [&](const std::string& text) { settings.grace = parse_duration(text); });
+  // Slurm signals only its task, and follows with a SIGKILL of its own.
+  if (std::getenv("SLURM_JOB_ID")) settings.grace.reset();
+  options.value("--grace", "TIME|never", "From a signal that is passed on to SIGKILL [5s; never under Slurm]",
+                [&](const std::string& text) {
+                  const bool never = CLI::detail::to_lower(std::string(trim(text))) == "never";
+                  settings.grace = never ? std::nullopt : std::optional(parse_duration(text));
+                });
 }
 
 /// Steers the collector of `result`, or that of each of its ranks.

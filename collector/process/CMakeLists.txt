@@ -1,1 +1,3 @@
-candor_library(candor_process SOURCES guardian.cpp machine.cpp pace.cpp procfs.cpp target.cpp LINKS candor_schemas)
+candor_library(candor_process
+  SOURCES guardian.cpp machine.cpp pace.cpp procfs.cpp signal_matcher.cpp signals.cpp target.cpp terminal.cpp
+  LINKS candor_schemas)

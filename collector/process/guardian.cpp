@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #include <optional>
 
 #include "collector/process/procfs.h"
+#include "collector/process/signals.h"
+#include "collector/process/terminal.h"
 #include "schemas/file.h"
 #include "schemas/text.h"
 
@@ -23,13 +26,33 @@ using Kind = GuardianNews::Kind;
 
 // A process that runs as another user cannot be killed, so the attempts have to end.
 constexpr int kMaxKillRounds = 1000;
+constexpr useconds_t kKillRoundMicroseconds = 5000;
+constexpr int kWakeUpRetryMilliseconds = 20;
+constexpr size_t kMaxCommandLineBytes = size_t{1} << 22;
 
-void tell(int socket, Kind kind, int value = 0, bool others_alive = false) {
+void tell(int socket, GuardianNews news) {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
   const auto nanos = [](timeval time) { return time.tv_sec * kSecond + time.tv_usec * kMicrosecond; };
-  const GuardianNews news{kind, others_alive, value, nanos(usage.ru_utime), nanos(usage.ru_stime)};
+  news.user = nanos(usage.ru_utime);
+  news.system = nanos(usage.ru_stime);
   send(socket, &news, sizeof news, MSG_NOSIGNAL);
+}
+
+[[noreturn]] void give_up(int socket) {
+  tell(socket, {.kind = Kind::started, .value = -errno});
+  _exit(0);
+}
+
+/// Reports the pending signals, but not those about our children or from the collector.
+void report_signals(const Fd& signals, int socket, Kind kind, pid_t collector) {
+  signalfd_siginfo info{};
+  while (read(signals.get(), &info, sizeof info) == sizeof info) {
+    const bool about_child = info.ssi_signo == SIGCHLD && info.ssi_code > 0;
+    const bool from_collector = info.ssi_pid == static_cast<uint32_t>(collector);
+    if (!about_child && !from_collector)
+      tell(socket, {.kind = kind, .value = static_cast<int>(info.ssi_signo)});
+  }
 }
 
 /// Launchers wait for their pipes to close, and the manifest's lock must end with the collector.
@@ -38,62 +61,139 @@ void close_all_but(int keep) {
     if (const int fd = to_number<int>(name).value_or(keep); fd != keep) close(fd);
 }
 
-/// Reaps what has ended, and notes the target's status. False once there is no child left.
-bool reap(pid_t target, std::optional<int>& target_status) {
+/// Overwrites the collector's arguments with `candor COMMAND...`, so that `pkill -f collect` misses this
+/// process, as it misses the target.
+void replace_command_line(const std::vector<std::string>& command) {
+  const size_t room = read_file("/proc/self/cmdline", kMaxCommandLineBytes).value_or("").size();
+  if (room == 0) return;
+  std::string words = "candor";
+  for (const std::string& word : command) words += '\0' + word;
+  words.resize(room - 1, '\0');
+  words.copy(program_invocation_name, words.size());
+}
+
+[[noreturn]] void run_sentinel(int socket, pid_t collector, pid_t guardian) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != guardian) _exit(0);
+  prctl(PR_SET_NAME, "candor-sentinel");
+  const Fd signals = take_all_signals();
+  pollfd watched{signals.get(), POLLIN, 0};
   while (true) {
-    int status = 0;
-    const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
-    if (pid <= 0) return pid == 0;
-    if (pid == target) target_status = status;
+    report_signals(signals, socket, Kind::sentinel_signalled, collector);
+    poll(&watched, 1, -1);
   }
 }
 
-void kill_tree() {
-  std::optional<int> ignored;
-  for (int round = 0; round < kMaxKillRounds && reap(0, ignored); ++round) {
-    signal_descendants(getpid(), SIGKILL);
-    usleep(5000);
+/// Like fork, but the child has no exit signal. waitpid passes over such a child unless it is given __WALL,
+/// so it does not count as part of the target's tree.
+pid_t fork_unwaited() { return static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0)); }
+
+class Guardian {
+ public:
+  Guardian(int socket, pid_t collector, pid_t target, pid_t sentinel)
+      : socket_(socket), collector_(collector), target_(target), sentinel_(sentinel) {}
+
+  void run() {
+    const Fd signals = take_all_signals();
+    pollfd watched[] = {{socket_, POLLIN, 0}, {signals.get(), POLLIN, 0}};
+    while (true) {
+      report_signals(signals, socket_, Kind::guardian_signalled, collector_);
+      if (!follow_children()) return tell(socket_, {Kind::tree_ended});
+      // The collector stops when the target does. It may not have got that far yet, so this is repeated
+      // until it answers.
+      const bool wake_collector = unanswered_stops_ > 0 && !target_is_stopped_;
+      if (wake_collector) kill(collector_, SIGCONT);
+      poll(watched, std::size(watched), wake_collector ? kWakeUpRetryMilliseconds : -1);
+      if (watched[0].revents != 0 && !obey_collector()) return;
+    }
   }
-}
+
+  void end_sentinel() const {
+    if (kill(sentinel_, SIGKILL) == 0) waitpid(sentinel_, nullptr, __WALL);
+  }
+
+ private:
+  /// Reaps what has ended, and reports what has become of the target. False once there is no child left.
+  bool follow_children() {
+    std::optional<int> end_status;
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
+      if (pid != target_) continue;
+      target_is_stopped_ = WIFSTOPPED(status);
+      if (target_is_stopped_) {
+        ++unanswered_stops_;
+        tell(socket_, {.kind = Kind::target_stopped, .value = WSTOPSIG(status)});
+      } else if (!WIFCONTINUED(status)) {
+        end_status = status;
+        target_ = 0;  // Its pid may now be reused.
+      }
+    }
+    const bool children_left = pid == 0;
+    if (end_status) tell(socket_, {Kind::target_ended, children_left, *end_status});
+    return children_left;
+  }
+
+  /// False when the guardian's work is over.
+  bool obey_collector() {
+    GuardianRequest request{};
+    const bool collector_is_alive = recv(socket_, &request, sizeof request, 0) == sizeof request;
+    if (!collector_is_alive) {
+      kill_tree();
+      return false;
+    }
+    if (request == GuardianRequest::release) return false;
+    --unanswered_stops_;
+    return true;
+  }
+
+  void kill_tree() {
+    for (int round = 0; round < kMaxKillRounds && follow_children(); ++round) {
+      for (const ProcessStatus& process : descendants_of(getpid()))
+        kill(static_cast<pid_t>(process.pid), SIGKILL);
+      usleep(kKillRoundMicroseconds);
+    }
+  }
+
+  int socket_;
+  pid_t collector_;
+  pid_t target_;
+  pid_t sentinel_;
+  bool target_is_stopped_ = false;
+  int unanswered_stops_ = 0;
+};
 
 }  // namespace
 
-void run_guardian(int socket, const std::function<void()>& become_target) {
-  sigset_t signals;
-  sigfillset(&signals);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
+void run_guardian(int socket, const std::vector<std::string>& command,
+                  const std::function<void()>& become_target) {
+  const pid_t collector = getppid();
+  const pid_t self = getpid();
+  const bool is_shell_job = leads_terminal_job(collector);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t target = fork();
   if (target == 0) become_target();
-  const int outcome = target > 0 ? target : -errno;
+  if (target < 0) give_up(socket);
 
   prctl(PR_SET_NAME, "candor-guardian");  // So that `pkill collect` spares it
-  setsid();
+  replace_command_line(command);
   close_all_but(socket);
-  tell(socket, Kind::started, outcome);
+  const pid_t sentinel = fork_unwaited();
+  if (sentinel == 0) run_sentinel(socket, collector, self);
+  if (sentinel < 0) give_up(socket);
 
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  pollfd watched[] = {{socket, POLLIN, 0}, {signalfd(-1, &signals, SFD_NONBLOCK), POLLIN, 0}};
-  for (pid_t awaited = target;; poll(watched, 2, -1)) {
-    signalfd_siginfo info{};
-    while (read(watched[1].fd, &info, sizeof info) > 0) continue;
-    std::optional<int> status;
-    const bool children = reap(awaited, status);
-    if (status) {
-      tell(socket, Kind::target_ended, *status, children);
-      awaited = 0;  // Its pid may now be reused.
-    }
-    if (!children) {
-      tell(socket, Kind::tree_ended);
-      _exit(0);
-    }
-    if (watched[0].revents != 0) {
-      char release = 0;
-      if (recv(socket, &release, 1, 0) != 1) kill_tree();
-      _exit(0);
-    }
-  }
+  // Job control works only for a group with a parent in its session. A shell's job must keep it even if the
+  // target makes a group of its own; any other must not gain it through us.
+  if (is_shell_job)
+    setpgid(0, 0);
+  else
+    setsid();
+  tell(socket, {.kind = Kind::started, .value = target, .sentinel = sentinel});
+
+  Guardian guardian(socket, collector, target, sentinel);
+  guardian.run();
+  guardian.end_sentinel();
+  _exit(0);
 }
 
 }  // namespace candor

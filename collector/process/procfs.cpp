@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <map>
 
 #include "schemas/file.h"
@@ -25,6 +24,11 @@ std::string read_proc(uint32_t pid, std::string_view name, size_t limit = 64 * k
 std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
   const size_t at = text.find(separator);
   return {to_number(text.substr(0, at), 16).value_or(0), to_number(text.substr(at + 1), 16).value_or(0)};
+}
+
+bool is_in_signal_set(uint32_t pid, std::string_view field, int signal) {
+  const uint64_t set = to_number(status_field(pid, field), 16).value_or(0);
+  return (set >> (signal - 1) & 1) != 0;
 }
 
 }  // namespace
@@ -54,6 +58,7 @@ std::optional<ProcessStatus> parse_process_status(uint32_t pid, const std::strin
                        .name = text.substr(open + 1, close - open - 1),
                        .state = fields[0][0],
                        .parent = static_cast<uint32_t>(field(4)),
+                       .group = static_cast<uint32_t>(field(5)),
                        .exiting = (field(9) & kExitingFlag) != 0,
                        .threads = static_cast<uint32_t>(field(20)),
                        .processor = static_cast<uint16_t>(field(39)),
@@ -81,9 +86,9 @@ std::vector<ProcessStatus> descendants_of(uint32_t ancestor) {
   return found;
 }
 
-void signal_descendants(uint32_t ancestor, int signal) {
-  for (const ProcessStatus& process : descendants_of(ancestor)) kill(static_cast<pid_t>(process.pid), signal);
-}
+bool ignores_signal(uint32_t pid, int signal) { return is_in_signal_set(pid, "SigIgn", signal); }
+
+bool catches_signal(uint32_t pid, int signal) { return is_in_signal_set(pid, "SigCgt", signal); }
 
 std::string thread_name(uint32_t tid) {
   std::string name = read_proc(tid, "comm");

@@ -16,6 +16,7 @@ struct ProcessStatus {
   std::string name;
   char state = '?';
   uint32_t parent = 0;
+  uint32_t group = 0;
   bool exiting = false;  // Its main thread, that is
   uint32_t threads = 0;
   uint16_t processor = 0;
@@ -25,6 +26,7 @@ struct ProcessStatus {
   Nanos age = 0;
 
   bool alive() const { return !exiting || threads > 1; }
+  bool stopped() const { return state == 'T' || state == 't'; }
 };
 
 std::optional<ProcessStatus> process_status(uint32_t pid);
@@ -33,7 +35,9 @@ std::optional<ProcessStatus> parse_process_status(uint32_t pid, const std::strin
 std::vector<uint32_t> threads_of(uint32_t pid);
 /// The children of `ancestor`, their children and so on, without those that have ended.
 std::vector<ProcessStatus> descendants_of(uint32_t ancestor);
-void signal_descendants(uint32_t ancestor, int signal);
+/// Whether the process has set `signal` to SIG_IGN, or to a handler.
+bool ignores_signal(uint32_t pid, int signal);
+bool catches_signal(uint32_t pid, int signal);
 
 /// The name that a thread has now; empty if it is gone.
 std::string thread_name(uint32_t tid);

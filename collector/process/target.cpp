@@ -1,7 +1,6 @@
 #include "collector/process/target.h"
 
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,37 +35,6 @@ std::pair<Fd, Fd> socket_pair() {
 
 }  // namespace
 
-Signals::Signals() {
-  sigset_t watched;
-  sigemptyset(&watched);
-  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
-    struct sigaction action{};
-    sigaction(number, nullptr, &action);
-    // Shells start background jobs with SIGINT ignored, to shield them from the terminal only.
-    if (action.sa_handler != SIG_IGN || number == SIGINT) sigaddset(&watched, number);
-  }
-  sigprocmask(SIG_BLOCK, &watched, &mask_);
-  descriptor_ = Fd(signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!descriptor_) throw_system_error("cannot watch for signals");
-  for (size_t i = 0; i < std::size(kOverridden); ++i) {
-    struct sigaction action{};
-    action.sa_handler = kOverridden[i] == SIGCHLD ? SIG_DFL : SIG_IGN;
-    sigaction(kOverridden[i], &action, &actions_[i]);
-  }
-}
-
-void Signals::restore() const {
-  for (size_t i = 0; i < std::size(kOverridden); ++i) sigaction(kOverridden[i], &actions_[i], nullptr);
-  sigprocmask(SIG_SETMASK, &mask_, nullptr);
-}
-
-std::optional<Signals::Received> Signals::next() const {
-  signalfd_siginfo info{};
-  if (read(descriptor_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  const auto number = static_cast<int>(info.ssi_signo);
-  return Received{number, info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)};
-}
-
 Target::Target(const std::vector<std::string>& command, const Signals& signals) {
   std::pair<Fd, Fd> news = socket_pair();
   std::pair<Fd, Fd> gate = socket_pair();
@@ -77,13 +45,16 @@ Target::Target(const std::vector<std::string>& command, const Signals& signals) 
   if (guardian == 0) {
     socket_.reset();
     gate_.reset();
-    run_guardian(news.second.get(), [&] { become_target(command, signals, gate.second.get()); });
+    run_guardian(news.second.get(), command, [&] { become_target(command, signals, gate.second.get()); });
   }
   guardian_ = guardian;
   news.second.reset();
-  const int outcome = next_news(true).value_or(GuardianNews()).value;
-  if (outcome <= 0) throw_system_error("cannot start a process", -outcome);
-  pid_ = outcome;
+  // The sentinel can report a signal before the guardian has spoken. That one is passed on in any case.
+  GuardianNews started{GuardianNews::Kind::sentinel_signalled};
+  while (started.kind != GuardianNews::Kind::started) started = next_news(true).value_or(started);
+  if (started.value <= 0) throw_system_error("cannot start a process", -started.value);
+  pid_ = started.value;
+  sentinel_ = started.sentinel;
 }
 
 Target::~Target() {
@@ -107,6 +78,30 @@ std::optional<GuardianNews> Target::next_news(bool wait) const {
   throw Error("the process that guards the target was killed, and the target with it");
 }
 
-void Target::release() const { send(socket_.get(), "r", 1, MSG_NOSIGNAL); }
+bool Target::helpers_are_idle() const {
+  bool idle = true;
+  for (const uint32_t helper : {guardian_, sentinel_}) {
+    const std::optional<ProcessStatus> status = process_status(helper);
+    if (!status || !status->alive()) continue;
+    // SIGSTOP has gone to the whole job, and SIGCONT only to us.
+    if (status->stopped()) kill(static_cast<pid_t>(helper), SIGCONT);
+    idle &= status->state == 'S';
+  }
+  return idle;
+}
+
+std::vector<ProcessStatus> Target::tree() const {
+  std::vector<ProcessStatus> processes = descendants_of(guardian_);
+  std::erase_if(processes, [&](const ProcessStatus& process) { return process.pid == sentinel_; });
+  return processes;
+}
+
+void Target::signal_tree(int signal) const {
+  for (const ProcessStatus& process : tree()) kill(static_cast<pid_t>(process.pid), signal);
+}
+
+void Target::ask_guardian(GuardianRequest request) const {
+  send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL);
+}
 
 }  // namespace candor

@@ -1,7 +1,6 @@
 // The program that is profiled, from its start to the end of its last descendant.
 #pragma once
 
-#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,33 +8,10 @@
 
 #include "collector/process/guardian.h"
 #include "collector/process/procfs.h"
+#include "collector/process/signals.h"
 #include "schemas/file.h"
 
 namespace candor {
-
-/// Takes over the collector's signals, and remembers how they were so that the target inherits that.
-class Signals {
- public:
-  /// Call before any thread starts. Signals that were ignored, as under nohup, stay ignored.
-  Signals();
-  void restore() const;
-
-  struct Received {
-    int number;
-    bool from_terminal;  // Ctrl-C and the like, which the target gets by itself
-
-    bool asks_to_end() const { return number != SIGUSR1 && number != SIGUSR2; }
-  };
-  int descriptor() const { return descriptor_.get(); }
-  std::optional<Received> next() const;
-
- private:
-  static constexpr int kOverridden[] = {SIGPIPE, SIGXFSZ, SIGTTOU, SIGCHLD};
-
-  sigset_t mask_{};
-  struct sigaction actions_[std::size(kOverridden)] = {};
-  Fd descriptor_;
-};
 
 class Target {
  public:
@@ -47,6 +23,7 @@ class Target {
   Target& operator=(const Target&) = delete;
 
   uint32_t pid() const { return pid_; }
+  uint32_t guardian() const { return guardian_; }
   /// Lets it exec. Returns zero, or the errno of the failure.
   int start();
 
@@ -58,13 +35,22 @@ class Target {
   /// Nothing if there is none yet. Throws if the guardian has been killed.
   std::optional<GuardianNews> next_news(bool wait = false) const;
 
-  std::vector<ProcessStatus> tree() const { return descendants_of(guardian_); }
-  void signal_tree(int signal) const { signal_descendants(guardian_, signal); }
+  /// Whether the guardian and the sentinel have reported every signal that they have got.
+  bool helpers_are_idle() const;
+  /// The answer to the news `target_stopped`.
+  void report_stop_over() const { ask_guardian(GuardianRequest::stop_is_over); }
+
+  /// The target and its descendants.
+  std::vector<ProcessStatus> tree() const;
+  void signal_tree(int signal) const;
   /// Leaves the remaining descendants to run on.
-  void release() const;
+  void release() const { ask_guardian(GuardianRequest::release); }
 
  private:
+  void ask_guardian(GuardianRequest request) const;
+
   uint32_t guardian_ = 0;
+  uint32_t sentinel_ = 0;
   uint32_t pid_ = 0;
   Fd socket_;
   Fd gate_;  // A byte on it starts the target, which answers with errno if exec fails.

@@ -3,7 +3,6 @@
 // sample weighs what the thread has used since its last one.
 #include <fmt/format.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <random>
 
 #include "collector/process/machine.h"
+#include "collector/process/signals.h"
 #include "collector/sampling/skid.h"
 #include "collector/sampling/tracee.h"
 #include "schemas/text.h"
@@ -41,10 +41,6 @@ std::string explain_ptrace_denial(uint32_t pid, int error) {
   return start + ": it belongs to another user, or is protected";
 }
 
-bool is_job_control_stop(int signal) {
-  return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
-
 class PtraceSampler final : public Sampler {
  public:
   PtraceSampler(const SamplerSettings& settings, const SampledProcess& process)
@@ -53,12 +49,7 @@ class PtraceSampler final : public Sampler {
         started_(process.attach),
         timer_(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
     if (!settings.events.empty()) throw Error("-e needs perf events, which the ptrace sampler does without");
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &signals, nullptr);
-    stops_ = Fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (!timer_ || !stops_) throw_system_error("cannot set up the ptrace sampler");
+    if (!timer_) throw_system_error("cannot set up the ptrace sampler");
     // Threads that a seized one creates are seized with it, and then refuse us.
     for (size_t known = SIZE_MAX; std::exchange(known, threads_.size()) != threads_.size();)
       for (const uint32_t tid : threads_of(process.pid))
@@ -76,11 +67,9 @@ class PtraceSampler final : public Sampler {
     run.kernel_frames = true;  // Its time is in the weight of the calling frames.
   }
 
-  std::vector<int> descriptors() const override { return {timer_.get(), stops_.get()}; }
+  std::vector<int> descriptors() const override { return {timer_.get()}; }
 
   Nanos drain(SampleSink& sink) override {
-    signalfd_siginfo ignored[4];
-    while (read(stops_.get(), ignored, sizeof ignored) > 0) continue;
     // A bounded number, so that a storm of signals leaves time for the rest of the loop.
     for (size_t left = 2 * threads_.size() + 16; handle_next_event(sink); --left)
       if (left == 0) {
@@ -212,7 +201,7 @@ class PtraceSampler final : public Sampler {
   void on_stop(Thread& thread, int signal, int event, SampleSink& sink) {
     Tracee& tracee = thread.tracee;
     const bool wanted = std::exchange(thread.wanted, false);  // Any stop uses up our request.
-    thread.listening = event == PTRACE_EVENT_STOP && is_job_control_stop(signal);
+    thread.listening = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
     if (event == PTRACE_EVENT_EXEC) return on_exec(tracee.id().pid, sink);
     if (signal == kSystemCallStop) {
       tracee.on_system_call_stop();
@@ -231,12 +220,9 @@ class PtraceSampler final : public Sampler {
   }
 
   static bool ignores(uint32_t tid, int signal) {
-    const auto listed = [&](const char* field) {
-      return (to_number(status_field(tid, field), 16).value_or(0) >> (signal - 1) & 1) != 0;
-    };
-    return signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG
-               ? !listed("SigCgt")
-               : signal != SIGPIPE && listed("SigIgn");
+    const bool ignored_by_default = signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG;
+    if (ignored_by_default) return !catches_signal(tid, signal);
+    return signal != SIGPIPE && ignores_signal(tid, signal);
   }
 
   /// The thread that called exec now has the process's id.
@@ -286,7 +272,6 @@ class PtraceSampler final : public Sampler {
   bool started_;  // Before its exec, the target is a copy of the collector.
   bool sampling_ = true;
   Fd timer_;
-  Fd stops_;
   std::map<uint32_t, Thread> threads_;
   Nanos next_tick_ = 0;
   Nanos clock_ = 0;

@@ -96,7 +96,7 @@ class Sampler {
 };
 
 std::unique_ptr<Sampler> make_perf_sampler(const SamplerSettings& settings, const SampledProcess& process);
-/// Call it before any thread starts, and use the sampler from the same thread.
+/// Use it from one thread, and also call `drain` on each SIGCHLD.
 std::unique_ptr<Sampler> make_ptrace_sampler(const SamplerSettings& settings, const SampledProcess& process);
 
 }  // namespace candor

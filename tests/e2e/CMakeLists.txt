@@ -6,7 +6,7 @@ add_executable(e2e_tests
   setup_test.cpp
   collect_test.cpp counter_test.cpp damage_test.cpp export_test.cpp fault_test.cpp gate_test.cpp marker_test.cpp
   names_test.cpp package_test.cpp page_test.cpp ptrace_test.cpp rank_test.cpp report_test.cpp stacks_test.cpp
-  wall_test.cpp)
+  signal_test.cpp terminal_test.cpp wall_test.cpp)
 target_link_libraries(e2e_tests PRIVATE candor_harness)
 candor_settings(e2e_tests)
 # Tests of the suite "alone" compare with a truth that other busy processes would disturb.

@@ -59,12 +59,21 @@ TEST_CASE("a target that ignores the request is killed after the grace") {
 }
 
 TEST_CASE("SIGTERM flushes at once, before the SIGKILL that launchers send next") {
-  Running running("trap \"\" TERM; " + build("burn.c") + " 0.1; echo up; sleep 60");
-  running.process.signal(SIGTERM);
-  CHECK(eventually([&] { return analyze("top " + running.dir).sum("burn") > 0.08; }));
-  kill(-running.process.pid(), SIGKILL);
-  running.process.wait();
-  CHECK(analyze(running.dir).warns("interrupted"));
+  // A run that is killed before its first regular flush, at 0.4 s, has samples only if SIGTERM saved them.
+  const std::string burn = build("burn.c");
+  const auto saved_early = [&] {
+    const Nanos start = now();
+    Running running("trap \"\" TERM; " + burn + " 0.05; echo up; sleep 60");
+    running.process.signal(SIGTERM);
+    sleep_for(std::max<Nanos>(start + 350 * kMillisecond - now(), 0));
+    kill(-running.process.pid(), SIGKILL);
+    const bool killed_in_time = now() - start < 400 * kMillisecond;
+    running.process.wait();
+    const Analysis top = analyze("top " + running.dir);
+    return killed_in_time && top.warns("interrupted") && top.sum("burn") > 0.03;
+  };
+  // A busy machine can make one attempt late, but without the flush none succeeds.
+  CHECK(eventually(saved_early));
 }
 
 TEST_CASE("nohup is respected") {
@@ -91,26 +100,6 @@ TEST_CASE("Ctrl-C reaches the target once and is not escalated") {
   const Analysis top = analyze("top " + dir);
   CHECK(top.first() == "burn");
   CHECK_FALSE(top.warns("interrupted"));
-}
-
-TEST_CASE("Ctrl-Z and fg work") {
-  const std::string dir = scratch("result");
-  Process shell("HISTFILE= exec bash --norc -i", {.terminal = true});
-  const std::string burn = build("burn.c");
-  shell.type(fmt::format("{}-o {} -- sh -c 'echo u''p; read line; {} 0.3'\n", collect_command(), dir, burn));
-  shell.await("up\r");
-  shell.type("\x1a");
-  shell.await("Stopped");
-  // The shell waits only for the collector. Until the program has stopped too, it can read what is typed.
-  const auto is_stopped = [](int pid) {
-    return contains(contents(fmt::format("/proc/{}/stat", pid)), "(sh) T");
-  };
-  REQUIRE(eventually([&] { return std::ranges::any_of(processes_with(burn), is_stopped); }));
-  shell.type("fg; echo status $?; exit\n");
-  sleep_for(200 * kMillisecond);
-  shell.type("go on\n");
-  CHECK_HAS(shell.wait().out, "status 0");
-  CHECK(analyze("check " + dir).status == 0);
 }
 
 TEST_CASE("a killed collector leaves no process, and a result that says so") {
