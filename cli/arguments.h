@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "schemas/error.h"
+#include "schemas/base/error.h"
 
 namespace candor {
 

@@ -1,5 +1,7 @@
+# Each folder may include only those before it.
 add_subdirectory(symbols)
-add_subdirectory(index)
+add_subdirectory(store)
+add_subdirectory(ingest)
 add_subdirectory(query)
 add_subdirectory(report)
 add_subdirectory(export)

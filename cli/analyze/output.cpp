@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 

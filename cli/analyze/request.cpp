@@ -1,9 +1,9 @@
 #include "cli/analyze/request.h"
 
 #include "cli/arguments.h"
-#include "schemas/layout.h"
-#include "schemas/text.h"
-#include "schemas/units.h"
+#include "schemas/base/text.h"
+#include "schemas/base/units.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer-core/index/index.h"
+#include "viewer-core/ingest/index.h"
 #include "viewer-core/query/top.h"
 #include "viewer-core/report/check.h"
 

@@ -1,5 +1,5 @@
 add_executable(collect main.cpp probe_output.cpp)
-target_link_libraries(collect PRIVATE candor_collector CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(collect PRIVATE candor_session CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(collect PRIVATE CANDOR_VERSION="${PROJECT_VERSION}")
 candor_settings(collect)
 install(TARGETS collect)

@@ -1,10 +1,10 @@
 // The command line of `collect`.
 #include "cli/arguments.h"
 #include "cli/collect/probe_output.h"
-#include "collector/control.h"
-#include "collector/settings.h"
-#include "schemas/layout.h"
-#include "schemas/text.h"
+#include "collector/session/control.h"
+#include "collector/session/settings.h"
+#include "schemas/base/text.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 namespace {

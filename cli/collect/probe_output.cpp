@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 

@@ -1,7 +1,7 @@
 // Prints what `collect --probe` has found.
 #pragma once
 
-#include "collector/sampling/probe.h"
+#include "collector/session/probe.h"
 
 namespace candor {
 

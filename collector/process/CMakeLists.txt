@@ -1,3 +1,3 @@
 candor_library(candor_process
-  SOURCES guardian.cpp machine.cpp pace.cpp procfs.cpp signal_matcher.cpp signals.cpp target.cpp terminal.cpp
-  LINKS candor_schemas)
+  SOURCES guardian.cpp signal_matcher.cpp signals.cpp target.cpp terminal.cpp
+  LINKS candor_host)

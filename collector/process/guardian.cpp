@@ -13,11 +13,11 @@
 #include <csignal>
 #include <optional>
 
-#include "collector/process/procfs.h"
+#include "collector/host/procfs.h"
 #include "collector/process/signals.h"
 #include "collector/process/terminal.h"
-#include "schemas/file.h"
-#include "schemas/text.h"
+#include "schemas/base/file.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 namespace {

@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-#include "schemas/clock.h"
+#include "schemas/base/clock.h"
 
 namespace candor {
 

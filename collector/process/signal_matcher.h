@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "collector/process/signals.h"
-#include "schemas/clock.h"
+#include "schemas/base/clock.h"
 
 namespace candor {
 

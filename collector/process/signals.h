@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 
 namespace candor {
 

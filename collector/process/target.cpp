@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "schemas/error.h"
+#include "schemas/base/error.h"
 
 namespace candor {
 namespace {

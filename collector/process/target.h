@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "collector/host/procfs.h"
 #include "collector/process/guardian.h"
-#include "collector/process/procfs.h"
 #include "collector/process/signals.h"
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 
 namespace candor {
 

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 
 namespace candor {
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "collector/storage/thinning.h"
-#include "schemas/layout.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 namespace {

@@ -14,7 +14,7 @@
 #include <string>
 
 #include "collector/storage/ledger.h"
-#include "schemas/chunk.h"
+#include "schemas/format/chunk.h"
 
 namespace candor {
 

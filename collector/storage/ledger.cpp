@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "schemas/error.h"
+#include "schemas/base/error.h"
 
 namespace candor {
 namespace {

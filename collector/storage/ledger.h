@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "schemas/file.h"
-#include "schemas/metadata.h"
+#include "schemas/base/file.h"
+#include "schemas/format/metadata.h"
 
 namespace candor {
 

@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
-#include "schemas/layout.h"
-#include "schemas/text.h"
-#include "schemas/units.h"
+#include "schemas/base/text.h"
+#include "schemas/base/units.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 

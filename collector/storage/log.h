@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 
 namespace candor {
 

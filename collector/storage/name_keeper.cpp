@@ -8,7 +8,7 @@
 #include <cstring>
 #include <functional>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 namespace {

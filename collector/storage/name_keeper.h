@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "collector/storage/ledger.h"
-#include "schemas/elf_symbols.h"
-#include "schemas/trace.h"
+#include "schemas/elf/symbol_table.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

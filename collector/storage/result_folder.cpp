@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "schemas/error.h"
-#include "schemas/layout.h"
-#include "schemas/units.h"
+#include "schemas/base/error.h"
+#include "schemas/base/units.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 namespace {

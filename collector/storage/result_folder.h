@@ -5,7 +5,7 @@
 #include <string>
 
 #include "collector/storage/log.h"
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 
 namespace candor {
 

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "schemas/trace.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

@@ -1,6 +1,6 @@
 #include "collector/storage/writer.h"
 
-#include "schemas/layout.h"
+#include "schemas/format/layout.h"
 
 namespace candor {
 

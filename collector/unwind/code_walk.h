@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collector/unwind/rule.h"
-#include "schemas/elf_file.h"
+#include "schemas/elf/elf_file.h"
 
 namespace candor {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "collector/unwind/rule.h"
-#include "schemas/elf_symbols.h"
+#include "schemas/elf/symbol_table.h"
 
 struct Dwarf;
 struct Dwarf_CFI_s;

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "collector/unwind/registers.h"
+#include "collector/host/registers.h"
 
 namespace candor {
 

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "collector/unwind/address_space.h"
+#include "collector/tasks/address_space.h"
 #include "collector/unwind/rule.h"
-#include "schemas/stack_end.h"
+#include "schemas/format/stack_end.h"
 
 namespace candor {
 

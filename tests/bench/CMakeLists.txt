@@ -4,5 +4,5 @@ candor_settings(generate)
 target_compile_options(generate PRIVATE -O2)
 
 add_executable(replay replay.cpp)
-target_link_libraries(replay PRIVATE candor_collector)
+target_link_libraries(replay PRIVATE candor_session)
 candor_settings(replay)

@@ -8,7 +8,7 @@
 
 #include "collector/storage/result_folder.h"
 #include "collector/storage/writer.h"
-#include "schemas/error.h"
+#include "schemas/base/error.h"
 
 namespace candor {
 namespace {

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "collector/recorder.h"
-#include "collector/sampling/perf_streams.h"
+#include "collector/record/recorder.h"
+#include "collector/sources/perf/perf_streams.h"
 #include "collector/storage/result_folder.h"
 
 namespace candor {
@@ -48,11 +48,11 @@ std::vector<Captured> capture(PerfStreams& open, pid_t child) {
   return records;
 }
 
-class Replay final : public Sampler {
+class Replay final : public Source {
  public:
   Replay(std::vector<Captured> records, Nanos start) : records_(std::move(records)), time_(start) {}
 
-  Nanos drain(SampleSink& sink) override {
+  Nanos drain(EventSink& sink) override {
     for (size_t i = 0; i < kRecordsPerDrain; ++i) {
       Captured& record = records_[done_++ % records_.size()];
       record.time() = time_ += kRecordSpacing;
@@ -63,7 +63,7 @@ class Replay final : public Sampler {
   bool is_over() const { return done_ >= kReplayedRecords; }
   void describe(Run&) const override {}
   std::vector<int> descriptors() const override { return {}; }
-  void stop(SampleSink&) override {}
+  void stop(EventSink&) override {}
   Nanos cpu_clock() override { return 0; }
 
  private:

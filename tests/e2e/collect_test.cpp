@@ -5,9 +5,9 @@
 
 #include <filesystem>
 
-#include "schemas/layout.h"
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "schemas/format/layout.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <csignal>
 
-#include "schemas/envelope.h"
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "schemas/format/envelope.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

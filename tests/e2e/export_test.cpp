@@ -4,8 +4,8 @@
 #include <protozero/pbf_reader.hpp>
 #include <set>
 
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <random>
 
-#include "tests/e2e/product.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -1,9 +1,9 @@
 // `diff`, `check --baseline`, and the nightly recipe.
 #include <fmt/format.h>
 
-#include "schemas/metadata.h"
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "schemas/format/metadata.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -1,8 +1,8 @@
 // The packages, used where the checkout cannot be seen.
 #include <fmt/format.h>
 
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

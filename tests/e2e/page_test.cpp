@@ -1,7 +1,7 @@
 // The page, in a real browser. The steps and their checks are in web/page.js.
 #include <fmt/format.h>
 
-#include "tests/e2e/product.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "tests/e2e/product.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "schemas/units.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/units.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

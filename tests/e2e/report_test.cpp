@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -1,8 +1,8 @@
-// cli/setup.sh, on a made-up machine: its PATH leads to a fake apt, so no real package is touched.
+// cli/setup/setup.sh, on a made-up machine: its PATH leads to a fake apt, so no real package is touched.
 #include <fmt/format.h>
 
-#include "schemas/text.h"
-#include "tests/e2e/process.h"
+#include "schemas/base/text.h"
+#include "tests/support/process.h"
 
 namespace candor::testing {
 namespace {
@@ -53,7 +53,7 @@ Setup set_up(const std::string& groups, const Machine& machine) {
                   bin, machine.programs));
   const Outcome outcome = run(fmt::format(
       "cd {} && PATH={} LOG={} INSTALLED='{}' CONFLICTS='{}' ABSENT='{}' "
-      "bash -euo pipefail -c 'source cli/setup.sh; install_packages {}'",
+      "bash -euo pipefail -c 'source cli/setup/setup.sh; install_packages {}'",
       shell_word(CANDOR_SOURCE_DIR), bin, log, machine.installed, machine.conflicts, machine.absent, groups));
   CHECK_FALSE_MESSAGE(contains(outcome.err, "REMOVED"), outcome.err);
   return {outcome, contents(log)};

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <list>
 
-#include "schemas/text.h"
-#include "tests/e2e/product.h"
+#include "schemas/base/text.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

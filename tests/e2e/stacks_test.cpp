@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "tests/e2e/product.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -1,7 +1,7 @@
 // Wall time, serial bottlenecks, waits, and recording part of a run.
 #include <fmt/format.h>
 
-#include "tests/e2e/product.h"
+#include "tests/support/product.h"
 
 namespace candor::testing {
 namespace {

@@ -1,7 +1,7 @@
 add_custom_target(fuzzers)
 foreach(name chunk perf_record unwind)
   add_executable(fuzz_${name} ${name}_fuzzer.cpp)
-  target_link_libraries(fuzz_${name} PRIVATE candor_sampling)
+  target_link_libraries(fuzz_${name} PRIVATE candor_record)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   candor_settings(fuzz_${name})
   add_dependencies(fuzzers fuzz_${name})

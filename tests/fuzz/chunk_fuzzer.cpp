@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
-#include "schemas/chunk.h"
-#include "schemas/envelope.h"
-#include "schemas/packed.h"
-#include "tests/random_trace.h"
+#include "schemas/format/chunk.h"
+#include "schemas/format/envelope.h"
+#include "schemas/format/packed.h"
+#include "tests/support/random_trace.h"
 
 namespace candor {
 namespace {

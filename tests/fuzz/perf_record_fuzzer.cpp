@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "collector/sampling/perf_records.h"
-#include "collector/sampling/perf_ring.h"
-#include "tests/null_sink.h"
+#include "collector/sources/perf/perf_records.h"
+#include "collector/sources/perf/perf_ring.h"
+#include "tests/support/null_sink.h"
 
 namespace candor {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

@@ -1,15 +1,15 @@
 // The stored format: round trips, and what damage can and cannot do.
-#include "schemas/chunk.h"
+#include "schemas/format/chunk.h"
 
 #include <rapidcheck.h>
 
 #include <cstring>
 
-#include "schemas/columns.h"
-#include "schemas/envelope.h"
-#include "schemas/packed.h"
-#include "tests/random_trace.h"
-#include "tests/scratch.h"
+#include "schemas/format/columns.h"
+#include "schemas/format/envelope.h"
+#include "schemas/format/packed.h"
+#include "tests/support/random_trace.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

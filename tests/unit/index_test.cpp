@@ -2,10 +2,10 @@
 #include <map>
 
 #include "collector/storage/thinning.h"
-#include "schemas/elf_symbols.h"
-#include "tests/scratch.h"
-#include "viewer-core/index/audit.h"
-#include "viewer-core/index/wall.h"
+#include "schemas/elf/symbol_table.h"
+#include "tests/support/scratch.h"
+#include "viewer-core/ingest/audit.h"
+#include "viewer-core/ingest/wall.h"
 #include "viewer-core/symbols/demangle.h"
 #include "viewer-core/symbols/roles.h"
 

@@ -1,10 +1,10 @@
 // Ranks, as each launcher's environment gives them.
-#include "schemas/launcher.h"
+#include "schemas/base/launcher.h"
 
 #include <algorithm>
 
-#include "tests/scratch.h"
-#include "viewer-core/index/jobs.h"
+#include "tests/support/scratch.h"
+#include "viewer-core/ingest/jobs.h"
 
 namespace candor::testing {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <cstring>
 
-#include "collector/process/machine.h"
-#include "collector/sampling/perf_records.h"
-#include "collector/sampling/perf_ring.h"
-#include "tests/null_sink.h"
-#include "tests/scratch.h"
+#include "collector/host/machine.h"
+#include "collector/sources/perf/perf_records.h"
+#include "collector/sources/perf/perf_ring.h"
+#include "tests/support/null_sink.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

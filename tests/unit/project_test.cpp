@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <map>
 
-#include "schemas/causes.h"
-#include "schemas/file.h"
-#include "schemas/stack_end.h"
-#include "schemas/text.h"
-#include "tests/scratch.h"
+#include "schemas/base/file.h"
+#include "schemas/base/text.h"
+#include "schemas/format/causes.h"
+#include "schemas/format/stack_end.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {
@@ -15,19 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST_CASE("each folder includes only the layers below it") {
-  // The longest key that a file's path starts with applies.
   const std::map<std::string, std::string> allowed = {
       {"schemas/", "schemas/"},
       {"collector/", "schemas/ collector/"},
-      {"collector/process/", "schemas/ collector/process/"},
-      {"collector/markers/", "schemas/ collector/markers/"},
-      {"collector/storage/", "schemas/ collector/storage/"},
-      {"collector/unwind/", "schemas/ collector/process/ collector/unwind/"},
-      {"collector/sampling/", "schemas/ collector/process/ collector/unwind/ collector/sampling/"},
       {"viewer-core/", "schemas/ viewer-core/"},
-      {"viewer-core/symbols/", "schemas/ viewer-core/symbols/"},
-      {"viewer-core/index/", "schemas/ viewer-core/symbols/ viewer-core/index/"},
-      {"viewer-core/query/", "schemas/ viewer-core/symbols/ viewer-core/index/ viewer-core/query/"},
       {"cli/", "schemas/"},
       {"cli/collect/", "schemas/ collector/ cli/arguments.h cli/collect/"},
       {"cli/analyze/", "schemas/ viewer-core/ cli/arguments.h cli/analyze/"}};
@@ -41,7 +32,7 @@ TEST_CASE("each folder includes only the layers below it") {
         if (path.starts_with(folder)) layers = below;
       const std::string text = contents(entry.path());
       CAPTURE(path);
-      CHECK((!contains(text, "<sqlite3.h>") || path.starts_with("viewer-core/index/")));
+      CHECK((!contains(text, "<sqlite3.h>") || path.starts_with("viewer-core/store/")));
       CHECK((!contains(text, "perf_event.h") || path.starts_with("collector/")));
       for (const std::string_view line : split(text, '\n')) {
         if (!line.starts_with("#include \"")) continue;

@@ -2,10 +2,10 @@
 #include <map>
 #include <random>
 
-#include "tests/scratch.h"
-#include "viewer-core/index/blocks.h"
-#include "viewer-core/index/schema.h"
+#include "tests/support/scratch.h"
 #include "viewer-core/query/tree_walk.h"
+#include "viewer-core/store/blocks.h"
+#include "viewer-core/store/schema.h"
 
 namespace candor::testing {
 namespace {

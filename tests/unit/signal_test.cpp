@@ -1,6 +1,6 @@
 // Telling how a signal was addressed from the copies that the helpers got.
 #include "collector/process/signal_matcher.h"
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

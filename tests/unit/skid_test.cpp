@@ -1,9 +1,9 @@
 // The weight of ptrace stops at system calls.
-#include "collector/sampling/skid.h"
+#include "collector/sources/ptrace/skid.h"
 
 #include <random>
 
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "collector/storage/thinning.h"
 #include "collector/storage/writer.h"
-#include "schemas/layout.h"
-#include "tests/random_trace.h"
-#include "tests/scratch.h"
-#include "viewer-core/index/recording.h"
+#include "schemas/format/layout.h"
+#include "tests/support/random_trace.h"
+#include "tests/support/scratch.h"
+#include "viewer-core/ingest/recording.h"
 
 namespace candor::testing {
 namespace {

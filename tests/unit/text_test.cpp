@@ -1,9 +1,9 @@
 // Values as people type them, and bytes as terminals may see them.
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 
-#include "schemas/error.h"
-#include "schemas/units.h"
-#include "tests/scratch.h"
+#include "schemas/base/error.h"
+#include "schemas/base/units.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

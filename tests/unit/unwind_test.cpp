@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "collector/unwind/recovery.h"
-#include "tests/scratch.h"
+#include "collector/stacks/recovery.h"
+#include "tests/support/scratch.h"
 
 namespace candor::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
 #include "viewer-core/query/call_tree.h"
 

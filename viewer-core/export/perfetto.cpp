@@ -8,7 +8,7 @@
 #include <map>
 #include <protozero/pbf_writer.hpp>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
 
 namespace candor {

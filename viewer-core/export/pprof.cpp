@@ -6,7 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
 
 namespace candor {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/query/serial.h"
 #include "viewer-core/query/timeline.h"
 #include "viewer-core/report/views.h"

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/query/timeline.h"
 
 namespace candor {

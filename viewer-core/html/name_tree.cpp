@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/report/report.h"
 
 namespace candor {

@@ -5,8 +5,8 @@
 
 #include <boost/beast/core/detail/base64.hpp>
 
-#include "schemas/text.h"
-#include "schemas/units.h"
+#include "schemas/base/text.h"
+#include "schemas/base/units.h"
 #include "viewer-core/html/course.h"
 
 namespace candor {

@@ -1,4 +1,4 @@
 candor_library(candor_query
   SOURCES call_tree.cpp change.cpp matching.cpp profile.cpp selection.cpp selection_reading.cpp serial.cpp
           shared_wall.cpp tally.cpp timeline.cpp top.cpp
-  LINKS candor_index)
+  LINKS candor_ingest)

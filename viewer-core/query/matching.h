@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/query/profile.h"
 
 namespace candor {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viewer-core/index/blocks.h"
+#include "viewer-core/store/blocks.h"
 
 namespace candor {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "schemas/causes.h"
-#include "schemas/trace.h"
-#include "viewer-core/index/database.h"
+#include "schemas/format/causes.h"
+#include "schemas/format/trace.h"
+#include "viewer-core/store/database.h"
 #include "viewer-core/symbols/roles.h"
 
 namespace candor {

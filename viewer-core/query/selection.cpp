@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/query/matching.h"
 #include "viewer-core/query/shared_wall.h"
 

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <utility>
 
-#include "viewer-core/index/blocks.h"
-#include "viewer-core/index/schema.h"
 #include "viewer-core/query/selection.h"
 #include "viewer-core/query/shared_wall.h"
+#include "viewer-core/store/blocks.h"
+#include "viewer-core/store/schema.h"
 
 namespace candor {
 namespace {

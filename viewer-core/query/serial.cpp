@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "schemas/metadata.h"
+#include "schemas/format/metadata.h"
 
 namespace candor {
 namespace {

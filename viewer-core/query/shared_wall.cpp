@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "viewer-core/index/blocks.h"
-#include "viewer-core/index/schema.h"
+#include "viewer-core/store/blocks.h"
+#include "viewer-core/store/schema.h"
 
 namespace candor {
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/query/timeline.h"
 
 namespace candor {

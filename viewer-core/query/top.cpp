@@ -7,7 +7,7 @@
 #include <map>
 #include <numeric>
 
-#include "schemas/file.h"
+#include "schemas/base/file.h"
 #include "viewer-core/query/tree_walk.h"
 
 namespace candor {

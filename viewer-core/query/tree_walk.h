@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "schemas/trace.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 
 namespace candor {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "viewer-core/index/warnings.h"
+#include "viewer-core/ingest/warnings.h"
 #include "viewer-core/query/selection.h"
 
 namespace candor {

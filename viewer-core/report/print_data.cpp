@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/report/report.h"
 
 namespace candor {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "schemas/text.h"
+#include "schemas/base/text.h"
 #include "viewer-core/report/check.h"
 
 namespace candor {

@@ -5,8 +5,8 @@
 #include <cctype>
 #include <numeric>
 
-#include "schemas/text.h"
-#include "schemas/units.h"
+#include "schemas/base/text.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/report.h"
 
 namespace candor {

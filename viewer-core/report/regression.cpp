@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/check.h"
 
 namespace candor {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/query/serial.h"
 #include "viewer-core/report/views.h"
 

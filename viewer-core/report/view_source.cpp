@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {

@@ -3,7 +3,7 @@
 #include <future>
 #include <set>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {

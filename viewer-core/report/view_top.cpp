@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "schemas/units.h"
+#include "schemas/base/units.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "schemas/elf_file.h"
+#include "schemas/elf/elf_file.h"
 #include "viewer-core/query/call_tree.h"
 #include "viewer-core/query/matching.h"
 #include "viewer-core/query/top.h"

@@ -2,4 +2,4 @@ candor_find_libraries(DEBUGINFOD libdebuginfod)
 find_library(IBERTY iberty REQUIRED)
 candor_library(candor_symbols
   SOURCES debug_info.cpp demangle.cpp module_files.cpp roles.cpp symbolizer.cpp
-  LINKS candor_schemas ${DEBUGINFOD} ${IBERTY})
+  LINKS candor_format ${DEBUGINFOD} ${IBERTY})

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schemas/packed.h"
+#include "schemas/format/packed.h"
 #include "viewer-core/symbols/module_files.h"
 
 namespace candor {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "schemas/clock.h"
+#include "schemas/base/clock.h"
 
 namespace candor {
 namespace {

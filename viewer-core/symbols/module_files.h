@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "schemas/elf_file.h"
-#include "schemas/trace.h"
+#include "schemas/elf/elf_file.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

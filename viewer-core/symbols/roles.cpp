@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "schemas/file.h"
-#include "schemas/text.h"
+#include "schemas/base/file.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "schemas/trace.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

@@ -9,7 +9,7 @@
 #include <future>
 #include <map>
 
-#include "schemas/elf_symbols.h"
+#include "schemas/elf/symbol_table.h"
 #include "viewer-core/symbols/debug_info.h"
 #include "viewer-core/symbols/demangle.h"
 

@@ -9,10 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schemas/elf_file.h"
-#include "schemas/metadata.h"
-#include "schemas/packed.h"
-#include "schemas/trace.h"
+#include "schemas/elf/elf_file.h"
+#include "schemas/format/metadata.h"
+#include "schemas/format/packed.h"
+#include "schemas/format/trace.h"
 
 namespace candor {
 

@@ -1,0 +1,94 @@
+#include "collector/host/machine.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "collector/host/procfs.h"
+#include "schemas/base/file.h"
+#include "schemas/base/text.h"
+
+namespace candor {
+namespace {
+
+constexpr int kMaxCpus = 8192;
+
+std::optional<double> quota_in(const std::string& folder) {
+  // Version 2 has "QUOTA PERIOD" in one file, and version 1 has a file for each.
+  const std::string text =
+      read_file(folder + "/cpu.max")
+          .value_or(std::string(trim(read_file(folder + "/cpu.cfs_quota_us").value_or(""))) + " " +
+                    read_file(folder + "/cpu.cfs_period_us").value_or(""));
+  const auto fields = split(trim(text), ' ');
+  if (fields.size() != 2) return std::nullopt;
+  const auto quota = to_number(fields[0]);
+  const auto period = to_number(fields[1]);
+  if (!quota || !period || *period == 0) return std::nullopt;
+  return static_cast<double>(*quota) / static_cast<double>(*period);
+}
+
+}  // namespace
+
+std::vector<int> parse_cpu_list(std::string_view list) {
+  std::vector<int> cpus;
+  for (const std::string_view range : split(trim(list), ',')) {
+    const size_t dash = range.find('-');
+    const int last = std::min(to_number<int>(range.substr(dash + 1)).value_or(-1), kMaxCpus);
+    for (int cpu = to_number<int>(range.substr(0, dash)).value_or(0); cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::vector<int> present_cpus() {
+  std::vector<int> cpus = parse_cpu_list(read_file("/sys/devices/system/cpu/present").value_or(""));
+  if (!cpus.empty()) return cpus;
+  // Without /sys, /proc/stat still has a line for each CPU that is online.
+  const std::string text = read_file("/proc/stat").value_or("");
+  for (const std::string_view line : split(text, '\n'))
+    if (line.starts_with("cpu"))
+      if (const auto cpu = to_number<int>(line.substr(3, line.find(' ') - 3))) cpus.push_back(*cpu);
+  return cpus;
+}
+
+std::vector<int> allowed_cpus(uint32_t pid) {
+  std::vector<int> cpus = parse_cpu_list(status_field(pid, "Cpus_allowed_list"));
+  const std::vector<int> online = parse_cpu_list(read_file("/sys/devices/system/cpu/online").value_or(""));
+  if (!online.empty()) std::erase_if(cpus, [&](int cpu) { return !std::ranges::binary_search(online, cpu); });
+  return cpus;
+}
+
+std::optional<double> cgroup_quota(std::string_view membership, const std::string& root) {
+  std::optional<double> tightest;
+  for (const std::string_view line : split(membership, '\n')) {
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string_view::npos) continue;
+    const std::string_view controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
+    for (std::string path(line.substr(second + 1)); path.starts_with('/'); path = folder_name(path)) {
+      if (const auto quota = quota_in(fmt::format("{}/{}{}", root, controllers, path)))
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      if (path == "/") break;
+    }
+  }
+  return tightest;
+}
+
+double allowed_cores(uint32_t pid) {
+  const auto cpus = static_cast<double>(std::max<size_t>(allowed_cpus(pid).size(), 1));
+  const std::string membership = read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
+  return std::min(cpus, cgroup_quota(membership, "/sys/fs/cgroup").value_or(cpus));
+}
+
+Nanos stolen_time() {
+  const std::string text = read_file("/proc/stat", 256).value_or("");
+  const auto fields = split(text, ' ');
+  return fields.size() > 8 ? to_number<Nanos>(fields[8]).value_or(0) * (kSecond / sysconf(_SC_CLK_TCK)) : 0;
+}
+
+std::optional<int64_t> kernel_setting(std::string_view name) {
+  return to_number<int64_t>(trim(read_file(fmt::format("/proc/sys/kernel/{}", name)).value_or("")));
+}
+
+}  // namespace candor

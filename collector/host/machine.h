@@ -1,0 +1,30 @@
+// Facts about the machine that a recording depends on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schemas/base/clock.h"
+
+namespace candor {
+
+/// The CPUs of a list such as `0-3,8`.
+std::vector<int> parse_cpu_list(std::string_view list);
+/// Every CPU that is online or could come online.
+std::vector<int> present_cpus();
+/// The CPUs in the affinity mask of `pid`.
+std::vector<int> allowed_cpus(uint32_t pid);
+/// How many cores `pid` can keep busy, given its affinity and its cgroup's quota.
+double allowed_cores(uint32_t pid);
+/// The tightest CPU quota, in cores, on the cgroups that `membership` (/proc/PID/cgroup) lists under `root`.
+std::optional<double> cgroup_quota(std::string_view membership, const std::string& root);
+
+/// The time that a hypervisor has taken from all CPUs since boot.
+Nanos stolen_time();
+/// A number under /proc/sys/kernel.
+std::optional<int64_t> kernel_setting(std::string_view name);
+
+}  // namespace candor

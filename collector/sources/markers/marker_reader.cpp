@@ -1,0 +1,138 @@
+#include "collector/sources/markers/marker_reader.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "collector/sdk/candor/markers.h"
+#include "schemas/base/error.h"
+
+namespace candor {
+namespace {
+
+// A program that writes as fast as we read must not keep us from the rings.
+constexpr size_t kMaxEventsAtOnce = size_t{1} << 17;
+
+constexpr const char* kCannotCreate = "markers will not be recorded, since their memory cannot be created";
+
+uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
+
+}  // namespace
+
+bool is_sign_of_lost_markers(std::string_view path, uint64_t size) {
+  const uint64_t page = getpagesize();
+  // The kernel names shared anonymous memory after /dev/zero.
+  return path.starts_with("/dev/zero") && size == (CANDOR_SIGN_BYTES + page - 1) / page * page;
+}
+
+MarkerReader::MarkerReader() : file_(memfd_create(CANDOR_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+  static_assert(std::tuple_size_v<decltype(lanes_)> == CANDOR_LANES);
+  // The seals keep the target from shrinking the memory under us. Its pages exist only once they are used.
+  if (!file_ || ftruncate(file_.get(), sizeof(candor_memory)) != 0 ||
+      fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+    throw_system_error(kCannotCreate);
+  for (Lane& lane : lanes_) lane.window = map_first_window();
+  first_window_ = map_first_window();
+  memory_ = reinterpret_cast<candor_memory*>(first_window_.get());
+  memory_->magic = CANDOR_MEMORY_MAGIC;
+}
+
+void MarkerReader::Unmap::operator()(char* address) const { munmap(address, CANDOR_WINDOW_BYTES); }
+
+MarkerReader::Window MarkerReader::map_first_window() const {
+  void* address = mmap(nullptr, CANDOR_WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  if (address == MAP_FAILED) throw_system_error(kCannotCreate);
+  return Window(static_cast<char*>(address));
+}
+
+/// The cell at a lane's position. Its window moves in place, and so needs no more address space.
+const candor_cell* MarkerReader::next_cell(size_t index) {
+  Lane& lane = lanes_[index];
+  const size_t offset = candor_cell_offset(index, lane.position);
+  const size_t number = offset / CANDOR_WINDOW_STEP;
+  if (std::exchange(lane.window_number, number) != number &&
+      mmap(lane.window.get(), CANDOR_WINDOW_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED, file_.get(),
+           static_cast<off_t>(number * CANDOR_WINDOW_STEP)) == MAP_FAILED)
+    throw_system_error("cannot map the markers' memory");
+  return reinterpret_cast<const candor_cell*>(lane.window.get() + offset % CANDOR_WINDOW_STEP);
+}
+
+void MarkerReader::publish() const {
+  setenv(CANDOR_MEMORY_VARIABLE, fmt::format("/proc/{}/fd/{}", getpid(), file_.get()).c_str(), 1);
+}
+
+bool MarkerReader::try_read(size_t index, uint64_t head) {
+  Lane& lane = lanes_[index];
+  const candor_cell* shared = next_cell(index);
+  // Acquire: pairs with the writer's release.
+  if (__atomic_load_n(&shared->seal, __ATOMIC_ACQUIRE) != CANDOR_SEAL(lane.position)) return false;
+  const candor_cell cell = *shared;
+  if (cell.time > checked_at_) checked_at_ = now();
+  const uint64_t cells = 1 + (cell.name_length + sizeof cell - 1) / sizeof cell;
+  if (cell.kind < CANDOR_BEGIN || cell.kind > CANDOR_RESUME || cell.name_length > CANDOR_LONGEST_NAME ||
+      cells > head - lane.position || cell.time < created_ || cell.time > checked_at_)
+    return false;
+  MarkerEvent& event = lane.next;
+  event.kind = static_cast<MarkerEvent::Kind>(cell.kind);
+  event.pid = cell.pid;
+  event.tid = cell.tid;
+  event.time = cell.time;
+  event.value = cell.value;
+  event.name.assign(reinterpret_cast<const char*>(shared + 1), cell.name_length);
+  lane.position += cells;
+  return true;
+}
+
+void MarkerReader::fetch(size_t index) {
+  Lane& lane = lanes_[index];
+  candor_lane& shared = memory_->lanes[index];
+  const uint64_t head = load(shared.head);
+  if (lane.has_next || head == lane.position) return;
+  if (head - lane.position > CANDOR_LANE_CELLS) {
+    ++unreadable_;
+    lane.position = head;
+  }
+  while (lane.position != head && !(lane.has_next = try_read(index, head))) {
+    // Its writer may only be preempted. If it has died, the next sealed event is searched for.
+    if (!lane.skipping) {
+      if (lane.stuck_since == 0) lane.stuck_since = now();
+      if (now() - lane.stuck_since < patience_) return;
+      ++unreadable_;
+    }
+    lane.skipping = true;
+    ++lane.position;
+  }
+  lane.stuck_since = 0;
+  lane.skipping = false;
+  // Release: we have finished with these cells.
+  __atomic_store_n(&shared.tail, lane.position, __ATOMIC_RELEASE);
+}
+
+void MarkerReader::read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit) {
+  for (size_t index = 0; index < lanes_.size(); ++index) fetch(index);
+  for (size_t left = patience_ > 0 ? kMaxEventsAtOnce : size_t{CANDOR_LANES} * (CANDOR_LANE_CELLS + 1);
+       left > 0; --left) {
+    Lane* earliest = nullptr;
+    for (Lane& lane : lanes_)
+      if (lane.has_next && lane.next.time <= time && (!earliest || lane.next.time < earliest->next.time))
+        earliest = &lane;
+    if (!earliest) return;
+    visit(earliest->next);
+    earliest->has_next = false;
+    fetch(earliest - lanes_.data());
+  }
+}
+
+uint32_t MarkerReader::failed_pid() const { return static_cast<uint32_t>(load(memory_->failed_pid)); }
+
+uint64_t MarkerReader::take_dropped() {
+  uint64_t dropped = std::exchange(unreadable_, 0);
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    const uint64_t count = load(memory_->lanes[index].dropped);
+    dropped += std::min<uint64_t>(count - lanes_[index].dropped, UINT32_MAX);
+    lanes_[index].dropped = count;
+  }
+  return dropped;
+}
+
+}  // namespace candor

@@ -1,0 +1,45 @@
+// Turns the kernel's records into calls on a EventSink. It needs only bytes, 8-byte aligned.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <string_view>
+#include <unordered_map>
+
+#include "collector/sources/source.h"
+
+namespace candor {
+
+/// What every record carries: at the start of a sample, and at the end of any other.
+inline constexpr uint64_t kRecordFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+inline constexpr uint64_t kSampleFields =
+    kRecordFields | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+
+/// Zero for a record that is too short to have one.
+Nanos record_time(std::string_view record);
+
+/// What the parser knows about the ring that a record came from.
+struct RecordSource {
+  using Counts = std::array<uint64_t, kMaxCounters>;
+
+  uint16_t cpu = 0;
+  SampleKind kind = SampleKind::cpu;
+  uint64_t period = 0;
+  size_t first_counter = 0;  // Its events' places among the recording's
+  size_t counter_count = 0;
+  bool reads_group = false;  // Samples hold each event's count for their thread on this CPU.
+  bool counts_lost = false;  // With a second number beside each count
+
+  std::unordered_map<uint32_t, Counts> last_read;  // By thread
+  Counts sampled{};                                // The sum of what has been passed on
+};
+
+struct ParsedRecord {
+  bool malformed = false;
+  uint64_t lost = 0;  // Records that the kernel says it dropped before this one
+  uint32_t ended_thread = 0;
+};
+
+ParsedRecord dispatch_record(std::string_view record, RecordSource& source, EventSink& sink);
+
+}  // namespace candor

@@ -1,0 +1,276 @@
+#include "collector/sources/perf/perf_streams.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "collector/host/machine.h"
+#include "collector/host/procfs.h"
+#include "collector/sources/perf/perf_event.h"
+
+namespace candor {
+namespace {
+
+constexpr uint64_t kDefaultRate = 1000;
+constexpr size_t kLargestRing = 16 * kMiB;
+constexpr size_t kSmallestRing = 64 * kKiB;
+constexpr size_t kAllRings = 256 * kMiB;
+constexpr size_t kSmallestWindow = 8 * kKiB;
+constexpr size_t kLargestWindow = 32 * kKiB;
+constexpr uint64_t kRingsPerSecond = 6;  // A ring should hold at least a sixth of a second.
+constexpr size_t kSwitchRingDivisor = 16;
+constexpr int kAttachAttempts = 5;
+constexpr const char* kDevices = "/sys/bus/event_source/devices";
+
+std::string explain_refusal(const EventSpec& event, int error) {
+  if (error == ENOENT || error == EOPNOTSUPP || error == ENODEV)
+    return event.is_hardware() ? "this machine has no such hardware counter, or cannot sample it; virtual "
+                                 "machines often have none"
+                               : "this kernel does not have it";
+  return error == EINVAL ? "the processor does not support it, or not together with the other events"
+                         : std::strerror(error);
+}
+
+perf_event_attr attr_of(const EventSpec& event, int cpu, bool with_kernel) {
+  const EventSpec local = for_cpu(event, cpu, kDevices);
+  perf_event_attr attr = inherited_event(local.config, with_kernel);
+  attr.type = local.type;
+  return attr;
+}
+
+class Opener {
+ public:
+  Opener(PerfStreams& out, const SamplerSettings& settings, const SampledProcess& process)
+      : out_(out),
+        settings_(settings),
+        process_(process),
+        cpus_(present_cpus()),
+        usual_cpus_(settings.collectors_on_node > 1 ? allowed_cpus(process.pid) : cpus_) {}
+
+  void open() {
+    probe();
+    const uint64_t rate = kSecond / out_.period;
+    const size_t wanted = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond);
+    const size_t rings = std::max<size_t>(usual_cpus_.size(), 1) * (1 + settings_.events.size());
+    const size_t share = kAllRings / settings_.collectors_on_node / rings;
+    out_.ring_bytes = std::max(std::bit_floor(std::min({wanted, kLargestRing, share})), 16 * kSmallestRing);
+    while (out_.ring_bytes > kSmallestRing &&
+           rings * (out_.ring_bytes + out_.ring_bytes / 8) > fair_share_of_locked_memory())
+      out_.ring_bytes /= 2;
+    // A thread that starts while we attach may or may not inherit the events, so then we begin again.
+    for (int attempt = 0; attempt < kAttachAttempts; ++attempt) {
+      out_.threads = process_.attach ? threads_of(process_.pid) : std::vector{process_.pid};
+      // Without privilege the rings share a locked-memory allowance, which only trying reveals.
+      for (; !open_streams(rate); out_.ring_bytes /= 2)
+        if (out_.ring_bytes <= kSmallestRing)
+          throw SamplerDenied("there is no locked memory left for the kernel's buffers: raise `ulimit -l`");
+      if (!process_.attach || std::ranges::includes(out_.threads, threads_of(process_.pid))) break;
+    }
+    if (out_.streams.empty())
+      throw Error(fmt::format("process {} has ended, or /proc is not mounted", process_.pid));
+  }
+
+ private:
+  /// Kernels differ, so each feature is tried on ourselves.
+  void probe() {
+    const auto allows = [](const perf_event_attr& attr) {
+      return static_cast<bool>(open_event(attr, 0, -1));
+    };
+    out_.with_kernel = allows(inherited_event(PERF_COUNT_SW_TASK_CLOCK, true));
+    perf_event_attr attr = inherited_event(PERF_COUNT_SW_TASK_CLOCK, false);
+    if (!allows(attr)) throw SamplerDenied(explain_denial(errno));
+    attr.read_format = kPerfFormatLost;
+    out_.counts_lost = allows(attr);
+    attr.read_format = PERF_FORMAT_GROUP;
+    attr.sample_type = kRecordFields | PERF_SAMPLE_READ;
+    out_.reads_groups = allows(attr);
+
+    const bool clock_leads = !settings_.events.empty() && settings_.events[0].is_clock() && settings_.period;
+    out_.period =
+        static_cast<Nanos>(clock_leads ? *settings_.period : kSecond / settings_.rate.value_or(kDefaultRate));
+    if (const auto top = kernel_setting("perf_event_max_sample_rate"); top && kSecond / out_.period > *top)
+      throw Error(fmt::format("--rate {} is above kernel.perf_event_max_sample_rate, which is {}",
+                              kSecond / out_.period, *top));
+    for (const EventSpec& event : settings_.events)
+      if (const auto reason = why_not_countable(event, out_.with_kernel))
+        throw Error(fmt::format("cannot count {}: {}. `collect --probe` lists the events that work",
+                                event.name, *reason));
+  }
+
+  /// A user's rings are charged to an allowance that all their processes share, and beyond it to each
+  /// process's own limit. Staying within either our part of the first or all of the second starves nobody.
+  size_t fair_share_of_locked_memory() const {
+    rlimit own{};
+    if (settings_.collectors_on_node == 1 || geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &own) != 0)
+      return SIZE_MAX;
+    const size_t shared = kernel_setting("perf_event_mlock_kb").value_or(516) * kKiB * cpus_.size();
+    const size_t elsewhere =
+        (cpus_.size() - std::min(usual_cpus_.size(), cpus_.size())) * (kSmallestRing + 3 * getpagesize());
+    const size_t ours = std::max<size_t>(shared / settings_.collectors_on_node, own.rlim_cur);
+    return ours - std::min(ours, elsewhere);
+  }
+
+  /// All events are slowed or hastened alike.
+  uint64_t period_of(size_t index) const {
+    const std::vector<EventSpec>& events = settings_.events;
+    if (index == 0 && settings_.period) return *settings_.period;
+    const double factor = settings_.period
+                              ? static_cast<double>(*settings_.period) / static_cast<double>(events[0].period)
+                              : to_seconds(out_.period) * kDefaultRate;
+    if (events[index].is_clock()) return out_.period;
+    return std::max<uint64_t>(static_cast<uint64_t>(static_cast<double>(events[index].period) * factor), 1);
+  }
+
+  perf_event_attr with_ring(perf_event_attr attr) const {
+    attr.sample_type = kRecordFields;
+    attr.sample_id_all = 1;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (out_.counts_lost ? kPerfFormatLost : 0);
+    return attr;
+  }
+
+  perf_event_attr sampling(const perf_event_attr& event, uint64_t period) const {
+    perf_event_attr attr = with_ring(event);
+    attr.sample_period = period;
+    attr.sample_type = kSampleFields;
+    attr.sample_regs_user = arch::kPerfRegisterMask;
+    attr.sample_stack_user = out_.window_bytes;
+    attr.exclude_callchain_user = 1;
+    return attr;
+  }
+
+  /// False if the rings do not fit the allowance.
+  bool open_streams(uint64_t rate) {
+    out_.streams.clear();
+    out_.clocks.clear();
+    out_.window_bytes = std::clamp<size_t>(out_.ring_bytes * kRingsPerSecond / rate / kKiB * kKiB,
+                                           kSmallestWindow, kLargestWindow);
+    for (const uint32_t tid : out_.threads)
+      if (Fd clock = open_for(inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel), tid, -1))
+        out_.clocks.push_back(std::move(clock));
+    return std::ranges::all_of(cpus_, [&](int cpu) { return open_cpu(cpu); });
+  }
+
+  bool open_cpu(int cpu) {
+    const std::vector<EventSpec>& events = settings_.events;
+    const auto source = [&](SampleKind kind, uint64_t period, size_t first, size_t count) {
+      return RecordSource{static_cast<uint16_t>(cpu),
+                          kind,
+                          period,
+                          first,
+                          count,
+                          out_.reads_groups && count > 0,
+                          out_.counts_lost};
+    };
+    const bool clock_leads = !events.empty() && events[0].is_clock();
+    const size_t ring_bytes = std::ranges::binary_search(usual_cpus_, cpu) ? out_.ring_bytes : kSmallestRing;
+    const size_t led = out_.reads_groups ? events.size() : 1;
+
+    perf_event_attr clock = sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.period);
+    clock.mmap = clock.mmap2 = clock.comm = clock.comm_exec = clock.task = 1;
+    if (!open_stream(PerfStream::Kind::clock, clock,
+                     source(SampleKind::cpu, out_.period, 0, clock_leads ? led : 0), ring_bytes))
+      return false;
+
+    const size_t switch_bytes = std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize());
+    perf_event_attr switches = with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel));
+    switches.context_switch = 1;
+    if (!open_stream(PerfStream::Kind::switches, switches, source(SampleKind::cpu, 0, 0, 0), switch_bytes))
+      return false;
+
+    for (size_t i = clock_leads ? led : 0; i < events.size(); i += led)
+      if (!open_stream(PerfStream::Kind::counters,
+                       sampling(attr_of(events[i], cpu, out_.with_kernel), period_of(i)),
+                       source(SampleKind::counter, period_of(i), i, led), ring_bytes))
+        return false;
+    return true;
+  }
+
+  /// False for a thread that has ended or a CPU that is offline; the audit shows it if that comes back.
+  Fd open_for(perf_event_attr attr, uint32_t tid, int cpu, const EventSpec* event = nullptr,
+              int leader = -1) const {
+    // A member follows its leader.
+    attr.disabled = attr.enable_on_exec = !process_.attach && leader < 0;
+    Fd opened = open_event(attr, tid, cpu, leader);
+    if (opened || errno == ESRCH || errno == ENODEV) return opened;
+    if (errno == EACCES || errno == EPERM)
+      throw Error(
+          fmt::format("cannot sample process {}: it belongs to another user, or is protected", process_.pid));
+    if (errno == EMFILE)
+      throw Error("there are too many threads and CPUs for the limit on open files: raise `ulimit -n`");
+    if (event)
+      throw Error(
+          fmt::format("cannot count {} on CPU {}: {}", event->name, cpu, explain_refusal(*event, errno)));
+    throw_system_error(fmt::format("cannot open a sampling event on CPU {}", cpu));
+  }
+
+  bool open_stream(PerfStream::Kind kind, perf_event_attr attr, const RecordSource& source,
+                   size_t ring_bytes) {
+    attr.watermark = 1;
+    attr.wakeup_watermark = ring_bytes / 4;
+    if (source.reads_group) {
+      attr.sample_type |= PERF_SAMPLE_READ;
+      attr.read_format |= PERF_FORMAT_GROUP;
+    }
+    PerfStream stream{.kind = kind, .source = source};
+    const std::span<const EventSpec> events =
+        std::span(settings_.events).subspan(source.first_counter, source.counter_count);
+    for (const uint32_t tid : out_.threads) {
+      Fd leader = open_for(attr, tid, source.cpu, events.data());
+      if (!leader) continue;
+      for (size_t i = 1; i < events.size(); ++i)
+        stream.members.push_back(open_for(attr_of(events[i], source.cpu, out_.with_kernel), tid, source.cpu,
+                                          &events[i], leader.get()));
+      if (stream.leaders.empty()) {
+        if (!map_ring(leader, ring_bytes, stream)) return false;
+      } else if (ioctl(leader.get(), PERF_EVENT_IOC_SET_OUTPUT, stream.leaders[0].get()) != 0) {
+        throw_system_error("cannot share the kernel's buffer among threads");
+      }
+      stream.leaders.push_back(std::move(leader));
+    }
+    if (!stream.leaders.empty()) out_.streams.push_back(std::move(stream));
+    return true;
+  }
+
+  static bool map_ring(const Fd& event, size_t ring_bytes, PerfStream& stream) {
+    const size_t page = getpagesize();
+    void* address = mmap(nullptr, page + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
+    if (address == MAP_FAILED && (errno == EPERM || errno == ENOMEM)) return false;
+    if (address == MAP_FAILED) throw_system_error("cannot map the kernel's buffer");
+    stream.mapping = {address, Unmap{page + ring_bytes}};
+    stream.ring = {static_cast<perf_event_mmap_page*>(address),
+                   {static_cast<const char*>(address) + page, ring_bytes}};
+    return true;
+  }
+
+  PerfStreams& out_;
+  const SamplerSettings& settings_;
+  const SampledProcess& process_;
+  std::vector<int> cpus_;
+  std::vector<int> usual_cpus_;  // A rank that its launcher has bound gets small rings on the others.
+};
+
+}  // namespace
+
+void Unmap::operator()(void* address) const { munmap(address, bytes); }
+
+PerfStreams::PerfStreams(const SamplerSettings& settings, const SampledProcess& process) {
+  Opener(*this, settings, process).open();
+}
+
+std::optional<std::string> why_not_countable(const EventSpec& event, bool with_kernel) {
+  const int cpu = sched_getcpu();
+  perf_event_attr attr = attr_of(event, cpu, with_kernel);
+  attr.sample_period = event.period;
+  if (!open_event(attr, 0, cpu)) return explain_refusal(event, errno);
+  const bool only_in_kernel = !event.is_hardware() && (event.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                                       event.config == PERF_COUNT_SW_CPU_MIGRATIONS);
+  if (only_in_kernel && !with_kernel) return "it happens in the kernel, which needs root or CAP_PERFMON";
+  return std::nullopt;
+}
+
+}  // namespace candor

@@ -1,0 +1,52 @@
+// Opens the events and maps the rings of a perf recording. Each CPU has
+//
+//   - a ring for the clock's samples and the history of processes,
+//   - one for context switches, so that a flood of those pushes nothing else out,
+//   - with `-e`, one for the group of counters, or one for each counter if the kernel cannot read a
+//     group in the samples of inherited events (before Linux 6.12).
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collector/sources/perf/perf_records.h"
+#include "collector/sources/perf/perf_ring.h"
+#include "schemas/base/file.h"
+
+namespace candor {
+
+struct Unmap {
+  size_t bytes = 0;
+  void operator()(void* address) const;
+};
+
+struct PerfStream {
+  enum class Kind : uint8_t { clock, switches, counters };
+
+  Kind kind = Kind::clock;
+  std::vector<Fd> leaders;  // One for each thread that was attached to; all write to the first one's ring.
+  std::vector<Fd> members;
+  std::unique_ptr<void, Unmap> mapping;
+  PerfRing ring{nullptr, {}};
+  RecordSource source;
+};
+
+struct PerfStreams {
+  /// Throws SamplerDenied if perf events are, and an Error for an event that cannot be counted.
+  PerfStreams(const SamplerSettings& settings, const SampledProcess& process);
+
+  std::vector<PerfStream> streams;
+  std::vector<Fd> clocks;         // They count the CPU time of each attached thread and all that it creates.
+  std::vector<uint32_t> threads;  // That were attached to
+  Nanos period = 0;
+  bool with_kernel = false;
+  bool counts_lost = false;
+  bool reads_groups = false;
+  size_t ring_bytes = 0;
+  size_t window_bytes = 0;
+};
+
+/// Nothing if `event` can be sampled here, and otherwise the reason.
+std::optional<std::string> why_not_countable(const EventSpec& event, bool with_kernel);
+
+}  // namespace candor

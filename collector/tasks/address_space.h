@@ -1,0 +1,74 @@
+// The executable mappings of one process.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "collector/host/code_files.h"
+
+namespace candor {
+
+/// A place in a module.
+struct CodeAddress {
+  CodeFile* code = nullptr;  // Null outside every mapping
+  uint64_t address = 0;
+
+  bool operator==(const CodeAddress&) const = default;
+};
+
+/// The kernel reports no unmapping, so a mapping lasts until another takes its addresses.
+class AddressSpace {
+ public:
+  void map(const MappingEvent& event, CodeFiles& files, Nanos process_start);
+  /// After lost records: makes the mappings those of `current`. What has changed may have done so at
+  /// any time, so it names nothing that was sampled before `valid_from`.
+  void resynchronize(std::span<const MappingEvent> current, CodeFiles& files, Nanos process_start,
+                     Nanos valid_from);
+
+  /// For a forked child, whose new JIT code has a map of its own.
+  void forget_anonymous_module() { anonymous_.reset(); }
+
+  /// Where mappings are not reported: whether those that `find` has used since the last call are still
+  /// in place. That takes a system call for each, and is much cheaper than reading them all again.
+  bool confirm_used(uint32_t tid);
+
+  CodeAddress find(uint64_t pc, Nanos time) {
+    if (recent_ >= mappings_.size() || !mappings_[recent_].contains(pc)) {
+      const auto found = std::ranges::upper_bound(mappings_, pc, {}, &Mapping::end);
+      if (found == mappings_.end() || !found->contains(pc)) return {};
+      recent_ = found - mappings_.begin();
+    }
+    Mapping& mapping = mappings_[recent_];
+    if (time < mapping.valid_from) return {};
+    if (!mapping.resolved) resolve(mapping);
+    mapping.used = true;
+    return {mapping.code.get(), pc + mapping.bias};
+  }
+
+ private:
+  struct Mapping {
+    uint64_t start = 0;
+    uint64_t end = 0;
+    uint64_t to_offset = 0;  // Added to an address, gives the file offset
+    uint64_t inode = 0;
+    std::shared_ptr<CodeFile> code;
+    Nanos valid_from = 0;
+    bool resolved = false;
+    bool used = false;
+    uint64_t bias = 0;  // Added to an address, gives the module address
+
+    bool contains(uint64_t address) const { return address - start < end - start; }
+  };
+
+  static void resolve(Mapping& mapping);
+  Mapping describe(const MappingEvent& event, CodeFiles& files, Nanos process_start);
+  bool is_copy_of_mapped_file(const MappingEvent& event) const;
+  void insert(Mapping mapping);
+
+  std::vector<Mapping> mappings_;  // Sorted, disjoint
+  std::shared_ptr<CodeFile> anonymous_;
+  size_t recent_ = 0;
+};
+
+}  // namespace candor

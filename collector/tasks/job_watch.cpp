@@ -1,0 +1,37 @@
+#include "collector/tasks/job_watch.h"
+
+#include <fmt/format.h>
+
+namespace candor {
+
+constexpr Nanos kLongestExec = kSecond;
+
+void JobWatch::identify(Process& process) {
+  const std::string environment = read_file(fmt::format("/proc/{}/environ", process.pid)).value_or("");
+  // Samples can be read before exec has set the environment up. Later, an empty one is just empty.
+  process.rank_is_known = !environment.empty() || now() - process.start > kLongestExec;
+  const std::optional<RankInfo> info = rank_in(environment);
+  if (!info) return;
+  process.rank = static_cast<int32_t>(info->rank);
+  if (info->job != job_.job) close_job();
+  job_ = {0, std::max(info->ranks, job_.ranks), 0, info->job};
+  seen_.insert(info->rank);
+}
+
+void JobWatch::close_job() {
+  if (seen_.size() < job_.ranks) {
+    if (!missing_) missing_ = Loss{Cause::rank_missing};
+    missing_->amount += job_.ranks - seen_.size();
+    missing_->detail = fmt::format("only {} of {} ran on this node, and one collector cannot see other nodes",
+                                   seen_.size(), job_.ranks);
+  }
+  job_ = {};
+  seen_.clear();
+}
+
+std::optional<Loss> JobWatch::finish() {
+  close_job();
+  return std::exchange(missing_, std::nullopt);
+}
+
+}  // namespace candor

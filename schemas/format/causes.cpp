@@ -1,0 +1,153 @@
+#include "schemas/format/causes.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace candor {
+namespace {
+
+using enum Cause;
+using enum Severity;
+
+// In the order of the enumeration. docs/data-loss.md lists the same causes, which a test checks.
+constexpr CauseInfo kCauses[] = {
+    {unknown, "unknown", truncated, "", "The recording reports a problem that this release does not know",
+     "Read it with a newer analyze."},
+    {limit_reached, "limit_reached", truncated, "samples", "The recording reached --max-raw",
+     "Raise --max-raw or lower --rate."},
+    {kernel_lost, "kernel_lost", truncated, "records",
+     "The kernel dropped records because the collector did not empty its buffers in time",
+     "Lower --rate, raise `ulimit -l` for larger buffers, or leave the collector some CPU time."},
+    {throttled, "throttled", truncated, "times", "The kernel throttled sampling",
+     "Keep --rate well below kernel.perf_event_max_sample_rate, or raise --period."},
+    {queue_full, "queue_full", truncated, "samples",
+     "The disk was too slow, and the writer's queue overflowed",
+     "Record to a faster or local disk with -o, or lower --rate."},
+    {write_failed, "write_failed", truncated, "samples", "Writing to the result failed",
+     "Free some space, lower --max-raw, or record to another disk with -o."},
+    {collector_died, "collector_died", truncated, "",
+     "The collector was killed or crashed before it closed the recording",
+     "End it with SIGTERM, not SIGKILL. Check collect.log, the job's time limit and the OOM killer."},
+    {still_recording, "still_recording", truncated, "", "The recording is still being written",
+     "Analyze it again when collect has ended."},
+    {chunk_damaged, "chunk_damaged", truncated, "files", "Stored data is cut short or fails its checksum",
+     "Copy the result again from its source, or record again."},
+    {chunk_missing, "chunk_missing", truncated, "files", "Files of the recording are missing",
+     "Copy the whole result folder, or record again."},
+    {rank_missing, "rank_missing", truncated, "ranks", "Ranks of the job have no recording",
+     "Record every rank into one shared folder: mpirun ... collect -o DIR -- ./app"},
+    {markers_dropped, "markers_dropped", truncated, "events", "Marker events were dropped",
+     "Emit fewer markers: put regions around loops, not inside them."},
+    {sampling_ended, "sampling_ended", truncated, "processes",
+     "Sampling of a process ended while it was still running",
+     "The kernel detaches profilers from setuid and unreadable programs: record as the user that they run "
+     "as."},
+    {launch_failed, "launch_failed", degraded, "", "The command was never started",
+     "Remove the cause, and record again."},
+    {target_failed, "target_failed", degraded, "", "The program failed, so it may not have done all its work",
+     "Fix the failure, or accept it with `analyze check --allow target_failed`."},
+    {interrupted, "interrupted", degraded, "", "The program was ended before it had finished",
+     "Let it run to its end; --leftovers wait also waits for its background processes."},
+    {leftovers, "leftovers", degraded, "processes", "Descendants were still alive when the program exited",
+     "Use --leftovers wait to profile them to their end."},
+    {event_silent, "event_silent", degraded, "events", "An event was opened but never counted",
+     "Check `collect --probe`: virtual machines often accept counters that they do not provide."},
+    {few_samples, "few_samples", degraded, "samples", "There are too few samples for reliable shares",
+     "Profile a longer run, or raise --rate."},
+    {partial_stacks, "partial_stacks", degraded, "samples",
+     "Stacks stop before their root, so the totals of callers are too low",
+     "`analyze stacks` ranks the reasons, each with its cure."},
+    {unsampled_cpu, "unsampled_cpu", degraded, "ns", "The kernel counted CPU time that no sample covers",
+     "Raise --rate."},
+    {symbols_missing, "symbols_missing", degraded, "samples",
+     "Time is spent in code that has no function name",
+     "Install the debug symbols, or name their folder with --symbol-path; then run `analyze index "
+     "--rebuild`."},
+    {mixed_jobs, "mixed_jobs", degraded, "recordings", "The folder holds ranks of more than one job",
+     "Give each job its own -o folder, or remove the old rank folders."},
+    {counter_multiplexed, "counter_multiplexed", degraded, "ns",
+     "The counters shared the hardware with others, so their values are scaled estimates",
+     "Ask for fewer events, or stop other users of the counters."},
+    {switches_lost, "switches_lost", degraded, "records",
+     "Context switches came faster than they could be read, so wall and wait times are estimates there",
+     "CPU times are unaffected. Raise `ulimit -l` for larger buffers."},
+    {paused, "paused", note, "ns", "Part of the run was left out on request", kNothingToDo},
+    {duplicate_ignored, "duplicate_ignored", note, "files", "Data that was present twice counts once",
+     kNothingToDo},
+    {fallback_sampler, "fallback_sampler", note, "", "Perf events are denied, so ptrace took the samples",
+     "`collect --probe` shows how to allow perf events."},
+    {frame_pointers, "frame_pointers", note, "samples",
+     "Code without unwind tables was crossed by frame pointers, which can skip a caller",
+     "Give assembly .cfi directives, and compile with -fasynchronous-unwind-tables."},
+    {debug_info_gone, "debug_info_gone", note, "modules",
+     "Binaries have changed or gone, so their lines and inlined frames are not shown",
+     "Run `analyze pack` before rebuilding, or name the old files with --symbol-path or --sysroot."},
+    {names_not_kept, "names_not_kept", note, "addresses",
+     "Function names could not be saved with the result, which therefore needs the binaries",
+     "Run `analyze pack` before the binaries change."},
+    {wall_estimated, "wall_estimated", note, "", "Wall time is less exact than CPU time here",
+     "Raise --max-raw or --rate; OMP_WAIT_POLICY=passive makes short OpenMP regions exact."},
+    {gpu_not_measured, "gpu_not_measured", note, "",
+     "The program waits for a GPU, whose time is not measured",
+     "Use the GPU vendor's profiler for the device."},
+    {collector_stalled, "collector_stalled", truncated, "samples",
+     "The collector did not run, so ptrace took no samples",
+     "Do not stop the collector, and leave it some CPU time."},
+    {unsampled_events, "unsampled_events", degraded, "events",
+     "Over a tenth of an event's count is in no sample", "Lower --period."},
+    {timer_skipped, "timer_skipped", note, "samples",
+     "The kernel left out samples although its buffers had room, as it does when its timer runs late; any "
+     "CPU time that they stand for is in the unsampled rows",
+     "Lower --rate, or use a machine whose host is less busy."},
+    {sampling_skid, "sampling_skid", degraded, "ns",
+     "System calls are so frequent that ptrace shows them with time that was spent before them",
+     "`collect --probe` shows how to allow perf events, which do not have this fault."},
+    {markers_unavailable, "markers_unavailable", degraded, "",
+     "A process could not reach the markers' memory, so its regions, marks and pauses are missing",
+     "Start it under collect, not with --pid, and leave it CANDOR_MARKERS, its user, /proc and some address "
+     "space."},
+};
+
+constexpr bool in_order() {
+  for (size_t i = 0; i < std::size(kCauses); ++i)
+    if (static_cast<size_t>(kCauses[i].cause) != i) return false;
+  return true;
+}
+static_assert(in_order());
+
+}  // namespace
+
+std::span<const CauseInfo> all_causes() { return kCauses; }
+
+const CauseInfo& describe(Cause cause) {
+  const auto index = static_cast<size_t>(cause);
+  return kCauses[index < std::size(kCauses) ? index : 0];
+}
+
+std::optional<Cause> find_cause(std::string_view name) {
+  for (const CauseInfo& info : kCauses)
+    if (info.name == name) return info.cause;
+  return std::nullopt;
+}
+
+Nanos lost_cpu(std::span<const Loss> losses) {
+  Nanos total = 0;
+  for (const Loss& loss : losses) total = std::min(total + loss.cpu, INT64_MAX / 2);
+  return total;
+}
+
+std::set<Cause> judge(const SampleTotals& totals) {
+  std::set<Cause> causes;
+  if (totals.samples < kFewSamples) causes.insert(few_samples);
+  if (totals.partial_stacks * 100 > totals.samples) causes.insert(partial_stacks);
+  if (totals.unsampled_cpu > totals.cpu / 20) causes.insert(unsampled_cpu);
+  return causes;
+}
+
+std::string_view severity_name(Severity severity) {
+  return severity == truncated ? "truncated" : severity == degraded ? "degraded" : "note";
+}
+
+std::string_view verdict_name(Severity worst) { return worst == note ? "complete" : severity_name(worst); }
+
+}  // namespace candor

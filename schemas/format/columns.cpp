@@ -1,0 +1,188 @@
+#include "schemas/format/columns.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "schemas/base/error.h"
+
+namespace candor {
+namespace {
+
+// Over two years, and small enough that no arithmetic on a few such times overflows.
+constexpr uint64_t kMaxTime = uint64_t{1} << 56;
+constexpr uint64_t kMaxMicros = kMaxTime / kMicrosecond;
+
+class Writer {
+ public:
+  explicit Writer(size_t rows) { put(rows); }
+
+  void put(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
+    bytes_ += static_cast<char>(value);
+  }
+  /// Writes the difference from `previous`, which becomes `value`.
+  void put_delta(uint64_t value, uint64_t& previous) {
+    const uint64_t delta = value - std::exchange(previous, value);
+    put(delta << 1 ^ (0 - (delta >> 63)));
+  }
+  std::string take() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+uint64_t at_most(uint64_t value, uint64_t limit) {
+  if (value > limit) throw Error("a stored value is out of range");
+  return value;
+}
+
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+
+  /// Every row takes a byte in each column, so a false count is refused before anything is allocated.
+  size_t rows(size_t columns) {
+    return rest_.empty() ? 0 : get(std::min(kMaxTableRows, rest_.size() / columns));
+  }
+  uint64_t get(uint64_t limit = UINT64_MAX) {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return at_most(value, limit);
+    }
+    throw Error("a stored column is cut short");
+  }
+  uint64_t get_delta(uint64_t& previous, uint64_t limit = UINT64_MAX) {
+    const uint64_t zigzag = get();
+    return at_most(previous += zigzag >> 1 ^ (0 - (zigzag & 1)), limit);
+  }
+  Nanos get_time() { return static_cast<Nanos>(get(kMaxTime)); }
+
+ private:
+  std::string_view rest_;
+};
+
+}  // namespace
+
+std::string encode_locations(std::span<const Location> locations) {
+  Writer out(locations.size());
+  for (const Location& location : locations) out.put(location.module);
+  std::unordered_map<uint32_t, uint64_t> previous;
+  for (const Location& location : locations) out.put_delta(location.address, previous[location.module]);
+  return out.take();
+}
+
+std::vector<Location> decode_locations(std::string_view bytes) {
+  Reader in(bytes);
+  std::vector<Location> locations(in.rows(2));
+  for (Location& location : locations) location.module = in.get(kMaxTableRows);
+  std::unordered_map<uint32_t, uint64_t> previous;
+  for (Location& location : locations) location.address = in.get_delta(previous[location.module]);
+  return locations;
+}
+
+std::string encode_nodes(std::span<const StackNode> nodes, uint32_t first_node, uint32_t first_location) {
+  Writer out(nodes.size());
+  for (const StackNode& node : nodes) out.put(first_node++ - node.parent);
+  for (const StackNode& node : nodes) {
+    const bool is_new = node.location == first_location;
+    out.put(is_new ? 0 : node.location);
+    first_location += is_new;
+  }
+  return out.take();
+}
+
+std::vector<StackNode> decode_nodes(std::string_view bytes, uint32_t first_node, uint32_t first_location) {
+  Reader in(bytes);
+  std::vector<StackNode> nodes(in.rows(2));
+  for (StackNode& node : nodes) {
+    node.parent = at_most(first_node - in.get(first_node), first_node - 1);
+    ++first_node;
+  }
+  for (StackNode& node : nodes) {
+    node.location = in.get(kMaxTableRows);
+    if (node.location == 0) node.location = first_location++;
+  }
+  return nodes;
+}
+
+std::string encode_samples(const Events& events) {
+  const std::vector<Sample>& samples = events.samples;
+  Writer out(samples.size());
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.thread, previous);
+  for (uint64_t time = 0, step = 0; const Sample& sample : samples) {
+    const uint64_t micros = sample.time / kMicrosecond;
+    out.put_delta(micros - std::exchange(time, micros), step);
+  }
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.stack, previous);
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.weight, previous);
+  for (const Sample& sample : samples) out.put(sample.preempted / kMicrosecond);
+  for (const Sample& sample : samples) out.put(sample.cpu);
+  for (const Sample& sample : samples) out.put(sample.runnable);
+  for (const Sample& sample : samples)
+    out.put(static_cast<unsigned>(sample.kind) + 8 * sample.frame_pointers +
+            16 * static_cast<unsigned>(sample.end));
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.region, previous);
+  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.value, previous);
+  for (size_t counter = 0; counter < events.counter_count; ++counter)
+    for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)
+      out.put_delta(events.counters_of(i)[counter], previous);
+  return out.take();
+}
+
+Events decode_samples(std::string_view bytes, size_t counter_count) {
+  Reader in(bytes);
+  Events events{.counter_count = at_most(counter_count, kMaxCounters)};
+  std::vector<Sample>& samples = events.samples;
+  samples.resize(in.rows(10 + counter_count));
+  for (uint64_t previous = 0; Sample & sample : samples)
+    sample.thread = in.get_delta(previous, kMaxTableRows);
+  for (uint64_t time = 0, step = 0; Sample & sample : samples)
+    sample.time = static_cast<Nanos>(at_most(time += in.get_delta(step), kMaxMicros)) * kMicrosecond;
+  for (uint64_t previous = 0; Sample & sample : samples) sample.stack = in.get_delta(previous, kMaxTableRows);
+  // Limiting their sum keeps every total of a block in range.
+  for (uint64_t previous = 0, room = kMaxTime; Sample & sample : samples) {
+    room -= in.get_delta(previous, room);
+    sample.weight = static_cast<Nanos>(previous);
+  }
+  for (Sample& sample : samples) sample.preempted = static_cast<Nanos>(in.get(kMaxMicros)) * kMicrosecond;
+  for (Sample& sample : samples) sample.cpu = in.get(UINT16_MAX);
+  for (Sample& sample : samples) sample.runnable = in.get(UINT16_MAX);
+  for (Sample& sample : samples) {
+    const uint64_t flags = in.get();
+    sample.kind = static_cast<SampleKind>(at_most(flags % 8, static_cast<unsigned>(SampleKind::value)));
+    sample.frame_pointers = (flags & 8) != 0;
+    sample.end = static_cast<StackEnd>(at_most(flags / 16, std::size(kStackEnds) - 1));
+  }
+  for (uint64_t previous = 0; Sample & sample : samples)
+    sample.region = in.get_delta(previous, kMaxTableRows);
+  for (uint64_t previous = 0; Sample & sample : samples) sample.value = in.get_delta(previous);
+  events.counters.resize(samples.size() * counter_count);
+  for (size_t counter = 0; counter < counter_count; ++counter)
+    for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)
+      events.counters[i * counter_count + counter] = in.get_delta(previous);
+  return events;
+}
+
+std::string encode_ticks(std::span<const Tick> ticks) {
+  Writer out(ticks.size());
+  for (const Tick& tick : ticks) out.put(tick.start);
+  for (const Tick& tick : ticks) out.put(tick.end - tick.start);
+  for (const auto field : {&Tick::cpu, &Tick::busy, &Tick::brief})
+    for (const Tick& tick : ticks) out.put(tick.*field);
+  return out.take();
+}
+
+std::vector<Tick> decode_ticks(std::string_view bytes) {
+  Reader in(bytes);
+  std::vector<Tick> ticks(in.rows(5));
+  for (Tick& tick : ticks) tick.start = in.get_time();
+  for (Tick& tick : ticks) tick.end = tick.start + in.get_time();
+  for (const auto field : {&Tick::cpu, &Tick::busy, &Tick::brief})
+    for (Tick& tick : ticks) tick.*field = in.get_time();
+  return ticks;
+}
+
+}  // namespace candor

@@ -1,0 +1,102 @@
+#include "schemas/format/envelope.h"
+
+#include <fmt/format.h>
+#include <lz4.h>
+#include <lz4hc.h>
+
+#include <bit>
+#include <cstring>
+
+#include "schemas/base/interner.h"
+
+namespace candor {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view kMagic = "CNDR";
+constexpr size_t kMaxStoredBytes = LZ4_COMPRESSBOUND(kMaxRecordBytes);
+// Bounds the time spent on a file that is full of false headers.
+constexpr size_t kMaxWastedBytes = 8 * kMaxRecordBytes;
+
+struct Header {
+  char magic[4];
+  uint16_t version;
+  RecordKind kind;
+  uint32_t stored_bytes;
+  uint32_t plain_bytes;
+  uint64_t checksum;
+};
+static_assert(sizeof(Header) == kEnvelopeHeaderBytes);
+
+Header header_of(std::string_view envelope) {
+  Header header{};
+  std::memcpy(&header, envelope.data(), sizeof header);
+  return header;
+}
+
+uint64_t checksum_of(std::string_view envelope) {
+  return hash_bytes(envelope.substr(sizeof(Header)),
+                    hash_bytes(envelope.substr(0, offsetof(Header, checksum))));
+}
+
+}  // namespace
+
+NewerFormat::NewerFormat(uint16_t version)
+    : Error(fmt::format("the result has format version {}, and this release reads up to {}: upgrade Candor",
+                        version, kFormatVersion)) {}
+
+std::string seal_envelope(RecordKind kind, std::string_view record, uint16_t version) {
+  const int plain = static_cast<int>(record.size());
+  std::string envelope(sizeof(Header) + LZ4_compressBound(plain), '\0');
+  const int stored = LZ4_compress_HC(record.data(), &envelope[sizeof(Header)], plain,
+                                     LZ4_compressBound(plain), LZ4HC_CLEVEL_MIN);
+  envelope.resize(sizeof(Header) + stored);
+  Header header{{}, version, kind, static_cast<uint32_t>(stored), static_cast<uint32_t>(plain), 0};
+  kMagic.copy(header.magic, sizeof header.magic);
+  std::memcpy(envelope.data(), &header, sizeof header);
+  header.checksum = checksum_of(envelope);
+  std::memcpy(envelope.data(), &header, sizeof header);
+  return envelope;
+}
+
+size_t declared_envelope_size(std::string_view header) {
+  if (header.size() < sizeof(Header) || !header.starts_with(kMagic)) return 0;
+  const uint32_t stored = header_of(header).stored_bytes;
+  return stored <= kMaxStoredBytes ? sizeof(Header) + stored : 0;
+}
+
+bool EnvelopeScanner::open(std::string_view envelope) {
+  const Header header = header_of(envelope);
+  if (header.checksum != checksum_of(envelope)) return false;
+  if (header.version > kFormatVersion) throw NewerFormat(header.version);
+  const size_t plain = header.plain_bytes;
+  // LZ4 shrinks nothing by more than 255 times.
+  if (header.kind != kind_ || plain == 0 || plain % 8 != 0 || plain > kMaxRecordBytes ||
+      plain > size_t{header.stored_bytes} * 255)
+    return false;
+  record_.resize(plain / 8);
+  return LZ4_decompress_safe(&envelope[sizeof(Header)], reinterpret_cast<char*>(record_.data()),
+                             static_cast<int>(header.stored_bytes),
+                             static_cast<int>(plain)) == static_cast<int>(plain);
+}
+
+std::span<const uint64_t> EnvelopeScanner::next() {
+  while (!rest_.empty()) {
+    const size_t size = declared_envelope_size(rest_);
+    if (size != 0 && size <= rest_.size()) {
+      if (open(rest_.substr(0, size))) {
+        rest_.remove_prefix(size);
+        return record_;
+      }
+      wasted_bytes_ += size;
+    }
+    const size_t resume = wasted_bytes_ > kMaxWastedBytes ? std::string_view::npos : rest_.find(kMagic, 1);
+    const bool unfinished = size > rest_.size() || rest_.size() < sizeof(Header);
+    (resume == std::string_view::npos && unfinished ? cut_short_ : skipped_) = true;
+    rest_.remove_prefix(std::min(resume, rest_.size()));
+  }
+  return {};
+}
+
+}  // namespace candor

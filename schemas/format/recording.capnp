@@ -1,0 +1,138 @@
+@0xd3c1a7f25be94e61;
+# Every record that Candor stores. docs/format.md describes the files that hold them.
+#
+# Fields are only ever added, and zero means unknown. Times are nanoseconds since the recording began,
+# unless a field says otherwise. Paths and names are bytes, in no particular encoding.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("candor::wire");
+
+struct Run {
+  # What was recorded, where and how. It does not change while the recording runs.
+  id @0 :UInt64;             # Random. Two recordings with one id are copies.
+  command @1 :Data;          # Cut to 1 KiB; left out of chunks.
+  host @2 :Data;
+  architecture @3 :Data;
+  kernel @4 :Data;
+  sampler @5 :Data;
+  startRealtime @6 :Int64;   # CLOCK_REALTIME and CLOCK_MONOTONIC at time zero
+  startMonotonic @7 :Int64;
+  period @8 :Int64;          # CPU time between the clock's samples
+  cores @9 :Float32;         # Allowed by affinity and cgroup quota
+  maxRaw @10 :UInt64;
+  kernelFrames @11 :Bool;
+  waits @12 :Bool;
+  events @13 :List(Data);    # The name of each counter column
+  rank @14 :UInt32;          # Meaningful only where `ranks` is not zero
+  ranks @15 :UInt32;
+  job @16 :Data;
+  window @17 :Data;          # The options that chose a part of the run; empty for all of it
+}
+
+struct Loss {
+  cause @0 :UInt16;          # A number from causes.h
+  amount @1 :UInt64;         # In the cause's unit; zero when the size is unknown
+  cpu @2 :Int64;             # CPU time whose samples are gone
+  start @3 :Int64;
+  end @4 :Int64;
+  detail @5 :Data;
+}
+
+struct Manifest {
+  # The state of a recording. Of several copies, the one with the highest revision counts.
+  revision @0 :UInt64;
+  run @1 :Run;
+  losses @2 :List(Loss);
+  firstSequence @3 :UInt32;  # Earlier chunks were dropped on purpose, and `losses` says so.
+  endSequence @4 :UInt32;    # One past the last chunk written
+  closed @5 :Bool;           # Set in the closing record only
+  end @6 :Int64;
+  exitCode @7 :Int32;        # Of the target
+  signal @8 :Int32;
+  bytesOffered @9 :UInt64;   # Chunk bytes written, before any was thinned or dropped
+  cpu @10 :CpuAccount;
+  namesBytes @11 :UInt64;    # The size of the names file
+  counterScales @12 :List(Float32);  # For each event, to make up for multiplexing; empty means 1
+  pace @13 :Float32;         # Mean nanoseconds of the loop in collector/host/speed_probe.cpp; zero if unknown
+}
+
+struct CpuAccount {
+  # The kernel's accounts of the whole process tree.
+  clock @0 :Int64;           # The clock event
+  user @1 :Int64;            # Resource usage of the reaped processes; known at the end only
+  system @2 :Int64;
+  stolen @3 :Int64;          # Taken from this machine by its hypervisor
+  omitted @4 :Int64;         # The part of `clock` that was left out on request
+}
+
+struct Module {
+  kind @0 :UInt8;            # ModuleKind in trace.h
+  path @1 :Data;
+  buildId @2 :Data;
+  contentHash @3 :UInt64;    # Identifies a file that has no build id
+}
+
+struct Thread {
+  pid @0 :UInt32;
+  tid @1 :UInt32;
+  processStart @2 :Int64;    # Of its fork or exec; tells reused pids apart
+  name @3 :Data;
+  processName @4 :Data;
+  rank @5 :UInt32;           # One more than the rank of a process that a profiled launcher started
+}
+
+struct Block {
+  # The unit by which a chunk grows. Table entries are numbered from 1 through the whole chunk;
+  # the `first` fields give the number of this block's first entry, so that it can be read after damage.
+  recording @0 :UInt64;
+  firstSequence @1 :UInt32;  # The chunk stands for these sequence numbers, both included.
+  lastSequence @2 :UInt32;   # They differ in a thinned chunk.
+  index @3 :UInt32;          # From 0
+  last @4 :Bool;             # No block follows.
+  thinnedAway @5 :UInt64;    # Samples removed from this chunk, whose weight the others carry
+  run @6 :Run;               # In block 0
+
+  firstModule @7 :UInt32;
+  modules @8 :List(Module);
+  firstThread @9 :UInt32;
+  threads @10 :List(Thread);
+  firstLocation @11 :UInt32;
+  firstNode @12 :UInt32;
+
+  # Each of these is a count, then columns of varints; columns.h lists them.
+  locations @13 :Data;
+  nodes @14 :Data;
+  samples @15 :Data;
+  ticks @16 :Data;
+  counters @17 :UInt8;       # Counter columns in `samples`
+}
+
+struct Names {
+  # Symbols of one module that the samples use.
+  module @0 :UInt64;         # Module::key()
+  symbols @1 :List(Symbol);
+
+  struct Symbol {
+    start @0 :UInt64;
+    size @1 :UInt32;
+    nameLength @2 :UInt32;   # Bytes taken from `text`, in order; zero for a function without a name
+  }
+  text @2 :Data;
+}
+
+struct Packed {
+  # Written by `analyze pack`: what the debug information says about addresses of one module.
+  module @0 :UInt64;         # Module::key()
+  strings @1 :List(Data);
+  frames @2 :List(Frame);    # Those of one address are adjacent, innermost first.
+
+  struct Frame {
+    address @0 :UInt64;
+    function @1 :UInt32;     # This and the next two are positions in `strings`.
+    declaredIn @2 :UInt32;
+    file @3 :UInt32;
+    line @4 :UInt32;
+    inlined @5 :Bool;
+    named @6 :Bool;
+  }
+}

@@ -1,0 +1,145 @@
+#include "schemas/format/trace.h"
+
+#include <numeric>
+#include <tuple>
+
+namespace candor {
+
+uint64_t Module::key() const {
+  return hash_bytes(path, hash_bytes(build_id, content_hash + static_cast<uint64_t>(kind)));
+}
+
+void Tick::absorb(const Tick& later) {
+  end = later.end;
+  cpu += later.cpu;
+  busy += later.busy;
+  brief += later.brief;
+}
+
+void Events::add(const Sample& sample, std::span<const uint64_t> values) {
+  samples.push_back(sample);
+  counters.insert(counters.end(), values.begin(), values.end());
+  counters.resize(samples.size() * counter_count);
+}
+
+void Events::append(const Events& other) {
+  if (!other.samples.empty()) counter_count = other.counter_count;
+  samples.insert(samples.end(), other.samples.begin(), other.samples.end());
+  counters.insert(counters.end(), other.counters.begin(), other.counters.end());
+  ticks.insert(ticks.end(), other.ticks.begin(), other.ticks.end());
+}
+
+void Events::clear() {
+  samples.clear();
+  counters.clear();
+  ticks.clear();
+}
+
+Events Events::pick(std::span<const uint32_t> positions) const {
+  Events picked{.counter_count = counter_count};
+  picked.samples.reserve(positions.size());
+  for (const uint32_t position : positions) picked.add(samples[position], counters_of(position));
+  return picked;
+}
+
+std::vector<uint32_t> Events::by_thread() const {
+  std::vector<uint32_t> order(samples.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t i) {
+    return std::tuple(samples[i].kind, samples[i].thread, samples[i].time, i);
+  });
+  return order;
+}
+
+Nanos Events::cpu_time() const {
+  Nanos total = 0;
+  for (const Sample& sample : samples)
+    if (sample.kind == SampleKind::cpu) total += sample.weight;
+  return total;
+}
+
+Extent Extent::of(const Events& events) {
+  Extent extent{events.samples.size(), events.cpu_time()};
+  for (const Sample& sample : events.samples) extent.add({0, 0, sample.time, sample.time});
+  for (const Tick& tick : events.ticks) extent.add({0, 0, tick.start, tick.end});
+  return extent;
+}
+
+void Extent::add(const Extent& other) {
+  samples += other.samples;
+  cpu += other.cpu;
+  start = std::min(start, other.start);
+  end = std::max(end, other.end);
+}
+
+Loss Extent::as_loss(Cause cause, std::string detail) const {
+  return {cause, samples, cpu, std::min(start, end), end, std::move(detail)};
+}
+
+/// Each once, and after its parent.
+static std::vector<uint32_t> nodes_in_use(const Trace& source, const Events& events) {
+  std::vector<uint32_t> used;
+  std::vector<bool> seen(source.nodes.size());
+  for (const Sample& sample : events.samples)
+    for (const uint32_t stack : {sample.stack, sample.region}) {
+      const auto known = std::ssize(used);
+      for (uint32_t node = stack; node != 0 && !seen[node]; node = source.nodes[node].parent) {
+        seen[node] = true;
+        used.push_back(node);
+      }
+      std::reverse(used.begin() + known, used.end());
+    }
+  return used;
+}
+
+void Tables::adopt(const Trace& source, Events& events) {
+  // New ids by old id; zero until first used.
+  std::vector<uint32_t> module_ids(source.modules.size());
+  std::vector<uint32_t> thread_ids(source.threads.size());
+  std::vector<uint32_t> location_ids(source.locations.size());
+  std::vector<uint32_t> node_ids(source.nodes.size());
+
+  const std::vector<uint32_t> used = nodes_in_use(source, events);
+  for (const uint32_t node : used) {
+    const uint32_t old = source.nodes[node].location;
+    if (location_ids[old] != 0) continue;
+    const Location& location = source.locations[old];
+    uint32_t& module = module_ids[location.module];
+    if (module == 0) module = modules.intern(source.modules[location.module]);
+    location_ids[old] = locations.intern({module, location.address});
+  }
+
+  // Large tables miss the cache at every lookup, so several are kept under way. Where a node's parent
+  // has no id yet, the prefetch is wasted and harmless.
+  constexpr size_t kAhead = 8;
+  const auto renumbered = [&](size_t position) {
+    const StackNode& node = source.nodes[used[std::min(position, used.size() - 1)]];
+    return StackNode{node_ids[node.parent], location_ids[node.location]};
+  };
+  for (size_t i = 0; i < used.size(); ++i) {
+    nodes.prefetch_slot(renumbered(i + 2 * kAhead));
+    nodes.prefetch_value(renumbered(i + kAhead));
+    node_ids[used[i]] = nodes.intern(renumbered(i));
+  }
+
+  for (Sample& sample : events.samples) {
+    uint32_t& thread = thread_ids[sample.thread];
+    if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
+    sample.thread = thread;
+    sample.stack = node_ids[sample.stack];
+    sample.region = node_ids[sample.region];
+  }
+}
+
+Trace Tables::with(Events events) const {
+  return {modules.values(), threads.values(), locations.values(), nodes.values(), std::move(events)};
+}
+
+void Tables::clear() {
+  modules.clear();
+  threads.clear();
+  locations.clear();
+  nodes.clear();
+}
+
+}  // namespace candor

@@ -1,0 +1,174 @@
+// Samples in memory, with the tables that they refer to.
+//
+//   Sample --thread--> Thread
+//      '----stack----> StackNode --parent--> StackNode ... --> 0
+//                          '---location---> Location --module--> Module
+//
+// Ids are positions in one Trace's tables. Entry 0 of each table means "none", or "lost to damage".
+// A node's parent has a lower id than the node.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "schemas/base/clock.h"
+#include "schemas/base/interner.h"
+#include "schemas/format/causes.h"
+#include "schemas/format/stack_end.h"
+
+namespace candor {
+
+inline constexpr size_t kMaxStackFrames = 8192;
+inline constexpr size_t kMaxKernelFrames = 1024;
+inline constexpr size_t kMaxCounters = 8;
+
+/// The numbers are stored in recordings: append only.
+enum class ModuleKind : uint8_t {
+  lost,
+  elf,         // Addresses are those of the file's symbol table.
+  kernel,      // Addresses are as at run time, here and in the next two.
+  anonymous,   // Code without a file, such as a JIT compiler's
+  unmapped,    // Outside every known mapping
+  unreadable,  // Addresses are offsets in a file that the collector could not read.
+  marker,      // No code: `path` is the name of a region, mark or counter.
+};
+
+struct Module {
+  ModuleKind kind = ModuleKind::lost;
+  std::string path;
+  std::string build_id;
+  uint64_t content_hash = 0;  // Where there is no build id
+
+  /// Stored in the names file, so it must never change.
+  uint64_t key() const;
+  bool operator==(const Module&) const = default;
+};
+
+struct Thread {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  Nanos process_start = 0;
+  std::string name;
+  std::string process_name;
+  int32_t rank = -1;
+
+  uint64_t key() const { return hash_mix(uint64_t{pid} << 32 | tid, process_start); }
+  bool operator==(const Thread&) const = default;
+};
+
+struct Location {
+  uint32_t module = 0;
+  uint64_t address = 0;  // For a caller, an address inside the call instruction
+
+  uint64_t key() const { return hash_mix(module, address); }
+  bool operator==(const Location&) const = default;
+};
+
+struct StackNode {
+  uint32_t parent = 0;
+  uint32_t location = 0;
+
+  uint64_t key() const { return hash_mix(parent, location); }
+  bool operator==(const StackNode&) const = default;
+};
+
+/// The numbers are stored in recordings: append only.
+enum class SampleKind : uint8_t {
+  cpu,      // `weight` is CPU time.
+  wait,     // `weight` is time blocked, up to `time`.
+  counter,  // Only the counters count.
+  // From markers. `stack` is the name: for a region, under those of the regions around it.
+  region,  // It ended at `time`, after `weight`.
+  mark,
+  value,
+};
+
+inline bool is_marker(SampleKind kind) { return kind >= SampleKind::region; }
+
+struct Sample {
+  Nanos time = 0;  // Stored to the microsecond, like `preempted`
+  Nanos weight = 0;
+  Nanos preempted = 0;  // Time spent waiting for a core since the thread's last sample
+  uint32_t thread = 0;
+  uint32_t stack = 0;
+  uint16_t cpu = 0;
+  uint16_t runnable = 0;  // Threads on a core or preempted at this instant; zero if unknown
+  SampleKind kind = SampleKind::cpu;
+  StackEnd end = StackEnd::exact;
+  bool frame_pointers = false;  // A frame was unwound without a table.
+  uint32_t region = 0;          // A node: the thread's open regions
+  uint64_t value = 0;           // How many regions or marks it stands for, or the bits of a counter's value
+
+  bool operator==(const Sample&) const = default;
+};
+
+/// What the kernel counted in a stretch of time, to audit the samples against.
+struct Tick {
+  Nanos start = 0;
+  Nanos end = 0;
+  Nanos cpu = 0;    // Of the whole process tree, without what was left out on request
+  Nanos busy = 0;   // Time during which any thread was on a core
+  Nanos brief = 0;  // CPU time that threads used after their last sample and before they ended
+
+  /// Extends this tick to the end of `later`.
+  void absorb(const Tick& later);
+  bool operator==(const Tick&) const = default;
+};
+
+/// What happened, as opposed to the tables that name it.
+struct Events {
+  std::vector<Sample> samples;
+  size_t counter_count = 0;
+  std::vector<uint64_t> counters;  // `counter_count` values for each sample
+  std::vector<Tick> ticks;
+
+  void add(const Sample& sample, std::span<const uint64_t> values);
+  void append(const Events& other);
+  /// Keeps the memory.
+  void clear();
+  std::span<const uint64_t> counters_of(size_t sample) const {
+    return std::span(counters).subspan(sample * counter_count, counter_count);
+  }
+  /// The samples at `positions`, in that order, and nothing else.
+  Events pick(std::span<const uint32_t> positions) const;
+  /// The positions of the samples, by thread and then by time.
+  std::vector<uint32_t> by_thread() const;
+  Nanos cpu_time() const;
+};
+
+/// How much a set of samples holds, for the record of its loss.
+struct Extent {
+  uint64_t samples = 0;
+  Nanos cpu = 0;
+  Nanos start = INT64_MAX;
+  Nanos end = 0;
+
+  static Extent of(const Events& events);
+  void add(const Extent& other);
+  Loss as_loss(Cause cause, std::string detail = {}) const;
+};
+
+struct Trace {
+  std::vector<Module> modules{1};
+  std::vector<Thread> threads{1};
+  std::vector<Location> locations{1};
+  std::vector<StackNode> nodes{1};
+  Events events;
+};
+
+/// The tables of a trace under construction.
+struct Tables {
+  Interner<Module> modules;
+  Interner<Thread> threads;
+  Interner<Location> locations;
+  Interner<StackNode> nodes;
+
+  /// Copies what `events` use from the tables of `source`, and renumbers them to match.
+  void adopt(const Trace& source, Events& events);
+  Trace with(Events events) const;
+  void clear();
+};
+
+}  // namespace candor

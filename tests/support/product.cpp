@@ -1,0 +1,182 @@
+#include "tests/support/product.h"
+
+#include <fmt/format.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "schemas/base/text.h"
+#include "schemas/format/layout.h"
+
+namespace candor::testing {
+namespace {
+
+std::string copy_of(const std::string& program) {
+  const std::string path = scratch(program);
+  std::filesystem::copy_file(CANDOR_BIN_DIR "/" + program, path);
+  std::filesystem::permissions(path, std::filesystem::perms(0755));
+  return path + " ";
+}
+
+Row to_row(const nlohmann::json& object) {
+  Row row;
+  for (const auto& item : object.items())
+    row.values[item.key()] = item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
+  return row;
+}
+
+}  // namespace
+
+const std::string& collect_command() {
+  static const std::string command = copy_of("collect");
+  return command;
+}
+
+const std::string& analyze_command() {
+  static const std::string command = copy_of("analyze");
+  return command;
+}
+
+void need_perf_events() {
+  const auto try_perf = [] {
+    perf_event_attr attr{.type = PERF_TYPE_SOFTWARE, .size = sizeof attr};
+    attr.exclude_kernel = 1;
+    if (geteuid() == 0 && setuid(65534) != 0) _exit(1);
+    _exit(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0);
+  };
+  if (run("", {.prepare = try_perf}).status != 0) skip("this machine denies perf events to ordinary users");
+}
+
+void deny_perf_events() { deny_system_call(SYS_perf_event_open, EPERM); }
+
+std::string workload(const std::string& name) {
+  return shell_word(CANDOR_SOURCE_DIR "/tests/workloads/" + name);
+}
+
+std::string build(const std::string& source, const std::string& flags, const std::string& compiler) {
+  const std::string program = scratch(std::filesystem::path(source).stem());
+  sh(fmt::format("cd {} && {} -O2 -g -fomit-frame-pointer -pthread -I {} -I {} {} -o {} {}",
+                 folder_name(program), compiler, workload(""), shell_word(CANDOR_SOURCE_DIR "/collector/sdk"),
+                 workload(source), program, flags));
+  return program;
+}
+
+std::string clang_with_openmp() {
+  std::vector<std::string> compilers = {"clang"};
+  for (const std::string& name : list_folder("/usr/bin"))
+    if (layout::numbered(name, "clang-")) compilers.push_back(name);
+  for (const std::string& compiler : compilers)
+    if (run(fmt::format("{} -fopenmp {} -o {}", compiler, workload("serial.c"), scratch("serial"))).status ==
+        0)
+      return compiler;
+  skip("no clang has its OpenMP runtime installed");
+}
+
+std::string build_library(const std::string& function, const std::string& flags) {
+  return build("phases_module.c", fmt::format("-shared -fPIC -DNAME={} {}", function, flags));
+}
+
+std::string build_phases() {
+  const std::string program = build("phases.c", "-ldl");
+  const std::string object = build("phases_module.c", "-c -fPIC -DNAME=work");
+  sh(
+      fmt::format("cd {} && mkdir modules && for n in $(seq -w 0 199); do "
+                  "ld -shared --eh-frame-hdr --build-id --defsym work$n=work {} -o modules/libmod$n.so; done",
+                  folder_name(program), object));
+  return program;
+}
+
+std::string build_deep() {
+  return build("deep.cpp", build("deep_level.f90", "-c -fstack-arrays", "gfortran"), "g++");
+}
+
+Recorded record(const std::string& options, const std::string& command, const How& how) {
+  const std::string dir = scratch("result");
+  return {run(fmt::format("exec {}-o {} {} -- {}", collect_command(), dir, options, command), how), dir};
+}
+
+std::string generate(int ranks, int threads, int samples) {
+  const std::string dir = scratch("generated");
+  sh(fmt::format("{} {} {} {} {} 50 {}", shell_word(CANDOR_BIN_DIR "/generate"), dir, ranks, threads, samples,
+                 build("stacks/plain.c")));
+  return dir;
+}
+
+std::string node_script(const std::string& name) {
+  need_programs("node");
+  if (!path_exists(CANDOR_SOURCE_DIR "/tests/web/node_modules")) skip("`npm ci` has not run in tests/web");
+  return "node " + shell_word(CANDOR_SOURCE_DIR "/tests/web/" + name) + " ";
+}
+
+double Row::number(const std::string& key) const {
+  REQUIRE_MESSAGE(values.contains(key), key);
+  return std::atof(values.at(key).c_str());
+}
+
+double Analysis::sum(const std::string& prefix, const std::string& key) const {
+  double total = 0;
+  for (const Row& row : rows)
+    if (row.text("name").starts_with(prefix)) total += row.number(key);
+  return total;
+}
+
+std::string Analysis::brief() const {
+  std::string text = verdict;
+  for (const auto& [cause, warning] : warnings) text += " " + cause;
+  return text;
+}
+
+Analysis analyze(const std::string& arguments, const How& how) {
+  Analysis analysis{run(analyze_command() + arguments + " --format json", how)};
+  const auto report = nlohmann::json::parse(analysis.out, nullptr, false);
+  REQUIRE_MESSAGE(report.is_object(), arguments, "\n", analysis.out, analysis.err);
+  const auto& completeness = report.at("completeness");
+  analysis.verdict = completeness.at("verdict");
+  analysis.samples = completeness.at("samples");
+  analysis.exact = completeness.at("stacks").at("exact");
+  analysis.partial = completeness.at("stacks").at("partial");
+  for (const auto& warning : completeness.at("warnings"))
+    analysis.warnings[warning.at("cause")] = to_row(warning);
+  for (const auto& row : report.at("rows")) analysis.rows.push_back(to_row(row));
+  analysis.facts = to_row(report);
+  return analysis;
+}
+
+Stacks::Stacks(const std::string& arguments)
+    : text_(sh(analyze_command() + "export --format folded " + arguments)) {}
+
+double Stacks::share(const std::vector<std::string>& frames) const {
+  double matching = 0;
+  double all = 0;
+  for (const std::string_view line : split(text_, '\n')) {
+    if (line.find("[unsampled") != std::string_view::npos) continue;
+    const size_t space = line.rfind(' ');
+    const auto value = static_cast<double>(to_number(line.substr(space + 1)).value());
+    auto wanted = frames.begin();
+    for (const std::string_view frame : split(line.substr(0, space), ';'))
+      if (wanted != frames.end() && frame == *wanted) ++wanted;
+    all += value;
+    matching += wanted == frames.end() ? value : 0;
+  }
+  REQUIRE(all > 0);
+  return matching / all;
+}
+
+double worst_library_error(const Recorded& phases) {
+  // The truth includes the time that the kernel spent on a library's behalf.
+  const Analysis modules = analyze("top --by module --fold-system " + phases.dir);
+  const auto library = [](int number) { return fmt::format("libmod{:03}.so", number); };
+  double truth = 0;
+  for (int number = 0; number < 200; ++number) truth += phases.printed(library(number));
+  double worst = 0;
+  for (int number = 0; number < 200; ++number)
+    worst =
+        std::max(worst, std::abs(modules.share(library(number)) - phases.printed(library(number)) / truth));
+  return worst;
+}
+
+}  // namespace candor::testing

@@ -1,0 +1,92 @@
+// Uses `collect` and `analyze` as a script would.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/support/process.h"
+
+namespace candor::testing {
+
+/// Copies that every user can run, each followed by a space.
+const std::string& collect_command();
+const std::string& analyze_command();
+/// Skips the test where this machine denies perf events to the users that it tries.
+void need_perf_events();
+
+/// For How::prepare: as in a container.
+void deny_perf_events();
+
+std::string workload(const std::string& name);
+/// Compiles a workload, by default with `-O2 -g` and no frame pointers.
+std::string build(const std::string& source, const std::string& flags = "",
+                  const std::string& compiler = "gcc");
+/// A clang that has LLVM's OpenMP runtime, of whichever version is installed. Skips the test if none has.
+std::string clang_with_openmp();
+/// A library whose only function is `function(seconds)`.
+std::string build_library(const std::string& function, const std::string& flags = "");
+std::string build_phases();
+std::string build_deep();
+
+struct Recorded : Outcome {
+  std::string dir;
+};
+Recorded record(const std::string& options, const std::string& command, const How& how = {});
+
+/// A made-up result, from `generate`: each rank has `threads` threads and `samples` samples in a real
+/// program.
+std::string generate(int ranks, int threads, int samples);
+/// The start of a line that runs a script of tests/web. Skips the test where its packages are missing.
+std::string node_script(const std::string& name);
+
+/// The keys of a JSON object, with their values as text.
+struct Row {
+  std::map<std::string, std::string> values;
+
+  std::string text(const std::string& key) const {
+    return values.contains(key) ? values.at(key) : "(absent)";
+  }
+  double number(const std::string& key) const;
+};
+
+struct Analysis : Outcome {
+  std::string verdict;
+  double samples = 0;
+  double exact = 0;
+  double partial = 0;
+  std::map<std::string, Row> warnings;  // By cause
+  std::vector<Row> rows;
+  Row facts;
+
+  bool warns(const std::string& cause) const { return warnings.contains(cause); }
+  std::string message(const std::string& cause) const {
+    return warns(cause) ? warnings.at(cause).text("message") : out;
+  }
+  /// Summed over the rows whose names start with `prefix`.
+  double sum(const std::string& prefix = "", const std::string& key = "self") const;
+  double share(const std::string& prefix) const { return sum(prefix) / sum(); }
+  std::string first() const { return rows.empty() ? "(no rows)" : rows[0].text("name"); }
+  /// The verdict and the causes.
+  std::string brief() const;
+};
+/// Adds `--format json`, and requires a report.
+Analysis analyze(const std::string& arguments, const How& how = {});
+
+/// Stacks as the folded export has them, without the time that was not sampled.
+class Stacks {
+ public:
+  explicit Stacks(const std::string& arguments);
+  /// The share of the time in stacks that have all these frames, in this order.
+  double share(const std::vector<std::string>& frames) const;
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+/// The worst difference, as a share of the whole, between a library's time and the truth that `phases`
+/// printed.
+double worst_library_error(const Recorded& phases);
+
+}  // namespace candor::testing

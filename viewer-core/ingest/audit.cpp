@@ -1,0 +1,102 @@
+#include "viewer-core/ingest/audit.h"
+
+#include <algorithm>
+
+namespace candor {
+namespace {
+
+constexpr size_t kMaxPeriods = 4096;
+
+Nanos scaled(Nanos value, Nanos numerator, Nanos denominator) {
+  return denominator <= 0 ? 0 : static_cast<Nanos>(static_cast<__int128>(value) * numerator / denominator);
+}
+
+bool is_damage(const Loss& loss) {
+  return loss.cause == Cause::chunk_damaged || loss.cause == Cause::chunk_missing;
+}
+
+}  // namespace
+
+void Audit::add(const Events& events) {
+  size_t period = periods_.size();
+  for (const Tick& tick : events.ticks) periods_.push_back({tick});
+  for (const Sample& sample : events.samples) {
+    if (sample.kind != SampleKind::cpu) continue;
+    sampled_ += sample.weight;
+    while (period + 1 < periods_.size() && sample.time > periods_[period].tick.end) ++period;
+    if (period < periods_.size()) periods_[period].sampled += sample.weight;
+  }
+  while (periods_.size() > kMaxPeriods) {
+    for (size_t i = 0; i < periods_.size(); ++i) {
+      if (i % 2 == 0) {
+        periods_[i / 2] = periods_[i];
+      } else {
+        periods_[i / 2].tick.absorb(periods_[i].tick);
+        periods_[i / 2].sampled += periods_[i].sampled;
+      }
+    }
+    periods_.resize((periods_.size() + 1) / 2);
+  }
+}
+
+/// Places `cpu` in the periods where the samples fall short of the clock.
+void Audit::spread(const Gap& gap, Nanos cpu, Nanos end, std::vector<Unsampled>& rows) const {
+  const auto shortfall = [](const Period& period) {
+    return std::max<Nanos>(period.tick.cpu - period.sampled, 0);
+  };
+  Nanos all = 0;
+  for (const Period& period : periods_) all += shortfall(period);
+  if (all == 0 && cpu > 0) rows.push_back({&gap, 0, end, cpu, 0});
+  for (const Period& period : periods_) {
+    const Tick& tick = period.tick;
+    const Nanos part = scaled(cpu, shortfall(period), all);
+    all -= shortfall(period);
+    cpu -= part;
+    const Nanos busy = tick.busy > 0 ? tick.busy : tick.end - tick.start;
+    if (part > 0)
+      rows.push_back({&gap, tick.start, tick.end, part, scaled(part, std::min(busy, tick.cpu), tick.cpu)});
+  }
+}
+
+std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
+  Tick ticks;
+  for (const Period& period : periods_) ticks.absorb(period.tick);
+  const CpuAccount& account = manifest.cpu;
+  const Nanos clock = std::max(account.clock - account.omitted, ticks.cpu);
+  const Nanos total = account.clock > 0 ? account.total() : ticks.cpu;
+  Nanos rest = std::max<Nanos>(total - sampled_, 0);
+  const auto take = [&](Nanos wanted) {
+    const Nanos taken = std::clamp<Nanos>(wanted, 0, rest);
+    rest -= taken;
+    return taken;
+  };
+
+  std::vector<Unsampled> rows;
+  const auto add_lost = [&](const Loss& loss, Nanos cpu) {
+    if (cpu > 0) rows.push_back({&kLostGap, loss.start, loss.end, cpu, std::min(cpu, loss.end - loss.start)});
+  };
+  Nanos unticked = clock - ticks.cpu;  // Went with dropped or damaged blocks
+  Nanos damaged_time = 0;
+  for (const Loss& loss : manifest.losses) {
+    add_lost(loss, take(loss.cpu));
+    if (loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled) unticked -= loss.cpu;
+    if (is_damage(loss)) damaged_time += loss.end - loss.start;
+  }
+  for (const Loss& loss : manifest.losses)
+    if (is_damage(loss)) add_lost(loss, take(scaled(unticked, loss.end - loss.start, damaged_time)));
+
+  const bool unknown_loss = std::ranges::any_of(manifest.losses, [](const Loss& loss) {
+    return loss.cause == Cause::throttled || loss.cause == Cause::sampling_ended ||
+           loss.cause == Cause::collector_died || (loss.cause == Cause::kernel_lost && loss.amount == 0);
+  });
+  const Nanos exits = unknown_loss ? 0 : take(total - clock);
+  spread(kExitGap, exits, manifest.end, rows);
+  spread(kBriefGap, take(ticks.brief), manifest.end, rows);
+  spread(kKernelGap, manifest.run.kernel_frames ? 0 : take(account.system - exits), manifest.end, rows);
+  // ptrace never sees a thread that lives between two of its ticks.
+  const Gap& unexplained = manifest.run.sampler == "ptrace" ? kBriefGap : kOtherGap;
+  spread(unknown_loss ? kLostGap : unexplained, rest, manifest.end, rows);
+  return rows;
+}
+
+}  // namespace candor

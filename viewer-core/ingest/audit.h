@@ -1,0 +1,63 @@
+// Reconciles a recording's samples with the CPU time that the kernel counted.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "schemas/format/metadata.h"
+#include "schemas/format/trace.h"
+
+namespace candor {
+
+/// Why CPU time has no sample.
+struct Gap {
+  std::string_view label;
+  std::string_view remedy;
+};
+
+inline constexpr Gap kLostGap{"[unsampled: lost]", ""};
+inline constexpr Gap kExitGap{
+    "[unsampled: process exit]",
+    "The kernel stops sampling a process before it frees its memory: start fewer processes."};
+inline constexpr Gap kBriefGap{
+    "[unsampled: short threads]",
+    "Threads ended within one sampling period: raise --rate until they last several."};
+inline constexpr Gap kKernelGap{
+    "[unsampled: kernel]",
+    "Kernel time is sampled only with privilege: record as root or with CAP_PERFMON, "
+    "or set kernel.perf_event_paranoid=1."};
+inline constexpr Gap kOtherGap{
+    "[unsampled: other]",
+    "The kernel counted time in which no timer fired, as on a virtual machine whose host "
+    "is busy: record again on a quieter machine."};
+
+struct Unsampled {
+  const Gap* gap;
+  Nanos start;
+  Nanos end;
+  Nanos cpu;
+  Nanos wall;  // An estimate
+};
+
+class Audit {
+ public:
+  /// The samples are in order of time.
+  void add(const Events& events);
+  /// Together with the samples, these add up to the kernel's total, unless the samples exceed it.
+  std::vector<Unsampled> settle(const Manifest& manifest) const;
+  Nanos sampled() const { return sampled_; }
+
+ private:
+  struct Period {
+    Tick tick;
+    Nanos sampled = 0;
+  };
+
+  void spread(const Gap& gap, Nanos cpu, Nanos end, std::vector<Unsampled>& rows) const;
+
+  std::vector<Period> periods_;
+  Nanos sampled_ = 0;
+};
+
+}  // namespace candor

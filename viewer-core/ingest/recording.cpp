@@ -1,0 +1,149 @@
+#include "viewer-core/ingest/recording.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "schemas/format/envelope.h"
+#include "schemas/format/layout.h"
+
+namespace candor {
+
+std::vector<std::string> find_recordings(const std::string& folder) {
+  if (!Fd::open(folder, O_RDONLY | O_DIRECTORY))
+    throw_system_error(fmt::format("cannot read the folder '{}'", folder));
+  std::vector<std::string> found;
+  if (layout::holds_recording(folder)) found.push_back(folder);
+  for (const std::string& name : list_folder(folder))
+    if (const std::string path = fmt::format("{}/{}", folder, name);
+        layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(path))
+      found.push_back(path);
+  if (found.empty())
+    throw Error(
+        fmt::format("'{}' is not a Candor result: it has no {}. Record one with `collect -o DIR -- ./app`",
+                    folder, layout::kManifest));
+  return found;
+}
+
+Recording::Recording(std::string folder) : folder_(std::move(folder)) {
+  const std::string path = folder_ + "/" + layout::kManifest;
+  live_ = layout::is_being_written(path);
+  const std::optional<std::string> bytes = read_file(path);
+  if (!bytes && errno == EACCES) throw_system_error(fmt::format("cannot read '{}'", path));
+  std::optional<Manifest> manifest = decode_manifest(bytes.value_or(""));
+  list_chunks();
+  if (manifest) {
+    manifest_ = *manifest;
+  } else if (!live_) {
+    replace_manifest();
+    add_loss({bytes ? Cause::chunk_damaged : Cause::chunk_missing, 1, 0, 0, 0, layout::kManifest});
+  }
+  if (!manifest_.closed && (live_ || manifest))
+    add_loss({live_ ? Cause::still_recording : Cause::collector_died, 0, 0, manifest_.end, manifest_.end});
+
+  const size_t foreign =
+      std::erase_if(files_, [&](const File& file) { return file.id.recording != run().id; });
+  if (foreign > 0 && !live_)
+    add_loss(
+        {Cause::mixed_jobs, 1, 0, 0, 0, fmt::format("{} chunks of another recording were ignored", foreign)});
+}
+
+void Recording::list_chunks() {
+  const std::string raw = folder_ + "/" + layout::kRaw + "/";
+  for (const std::string& name : list_folder(raw)) {
+    if (name == layout::kUnfinishedChunk) continue;
+    const Fd file = Fd::open_regular(raw + name);
+    raw_bytes_ += file.size();
+    if (const auto id = peek_chunk(file))
+      files_.push_back({name, *id});
+    else
+      unreadable_.push_back(name);
+  }
+  // Of chunks that start alike, a thinned one covers more than its sources.
+  std::ranges::stable_sort(files_, {},
+                           [](const File& file) { return std::pair(file.id.first, ~file.id.last); });
+}
+
+void Recording::replace_manifest() {
+  if (files_.empty())
+    throw Error(fmt::format("nothing in '{}' is readable: its manifest and its chunks are damaged or missing",
+                            folder_));
+  std::map<uint64_t, size_t> votes;
+  for (const File& file : files_) ++votes[file.id.recording];
+  manifest_.run.id = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+  for (const File& file : files_)
+    if (const auto chunk = read(file); chunk && chunk->run && chunk->id.recording == run().id) {
+      manifest_.run = *chunk->run;
+      return;
+    }
+}
+
+std::optional<Chunk> Recording::read(const File& file) const {
+  return read_chunk(Fd::open_regular(fmt::format("{}/{}/{}", folder_, layout::kRaw, file.name)));
+}
+
+std::optional<Chunk> Recording::read_best(Files::const_iterator first, Files::const_iterator last) const {
+  const auto quality = [](const Chunk& chunk) {
+    return std::pair(chunk.sealed && !chunk.damaged, chunk.trace.events.samples.size());
+  };
+  std::optional<Chunk> best;
+  for (; first != last && !(best && quality(*best).first); ++first)
+    if (auto chunk = read(*first);
+        chunk && chunk->id.recording == run().id && (!best || quality(*chunk) > quality(*best)))
+      best = std::move(chunk);
+  return best;
+}
+
+void Recording::report_gap(uint32_t first, uint32_t end, Nanos from, Nanos to) {
+  if (first >= end || live_) return;  // A live collector moves chunks while we read.
+  const std::string name = layout::chunk_name(first);
+  const bool damaged = std::ranges::binary_search(unreadable_, name);
+  add_loss(
+      {damaged ? Cause::chunk_damaged : Cause::chunk_missing, end - first, 0, std::min(from, to), to, name});
+}
+
+void Recording::read_chunks(const std::function<void(Chunk&)>& visit) {
+  const bool writes_failed = std::ranges::count(manifest_.losses, Cause::write_failed, &Loss::cause) > 0;
+  uint32_t next = manifest_.first_sequence;
+  Nanos read_until = 0;
+  std::optional<size_t> open_ended;  // A loss that reaches to the start of the next chunk
+  for (auto first = files_.cbegin(), last = first; first != files_.cend(); first = last) {
+    last = std::find_if(first, files_.cend(), [&](const File& file) { return file.id != first->id; });
+    if (last - first > 1)
+      add_loss({Cause::duplicate_ignored, static_cast<uint64_t>(last - first - 1), 0, 0, 0, first->name});
+    std::optional<Chunk> chunk = first->id.first < next ? std::nullopt : read_best(first, last);
+    if (!chunk || chunk->id.first < next) continue;
+
+    const Extent extent = Extent::of(chunk->trace.events);
+    const Nanos start = std::min(extent.start, std::max(extent.end, read_until));
+    if (open_ended) manifest_.losses[*open_ended].end = std::max(start, manifest_.losses[*open_ended].end);
+    open_ended.reset();
+    report_gap(next, chunk->id.first, read_until, start);
+    const bool may_be_open = live_ || writes_failed || (!manifest_.closed && last == files_.cend());
+    if (chunk->damaged || (!chunk->sealed && !may_be_open)) {
+      if (!chunk->sealed) open_ended = manifest_.losses.size();
+      add_loss(
+          {Cause::chunk_damaged, 1, 0, chunk->damaged ? read_until : extent.end, extent.end, first->name});
+    }
+    if (chunk->thinned_away > 0)
+      add_loss({Cause::limit_reached, chunk->thinned_away, 0, start, extent.end, "", true});
+    next = chunk->id.last + 1;
+    read_until = std::max(read_until, extent.end);
+    visit(*chunk);
+  }
+  manifest_.end = std::max(manifest_.end, read_until);
+  if (open_ended) manifest_.losses[*open_ended].end = manifest_.end;
+  report_gap(next, manifest_.end_sequence, read_until, manifest_.end);
+}
+
+KeptNames Recording::read_names() {
+  const std::string bytes = read_file(folder_ + "/" + layout::kNames, kMaxNamesFileBytes).value_or("");
+  KeptNames names = decode_names(bytes);
+  if (manifest_.closed && (names.damaged || bytes.size() < manifest_.names_bytes))
+    add_loss({bytes.empty() ? Cause::chunk_missing : Cause::chunk_damaged, 1, 0, 0, 0, layout::kNames});
+  return names;
+}
+
+}  // namespace candor

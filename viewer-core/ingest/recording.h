@@ -1,0 +1,53 @@
+// Reads one collector's folder, and verifies it against its manifest.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "schemas/format/chunk.h"
+
+namespace candor {
+
+class Recording {
+ public:
+  /// Throws if nothing in `folder` is readable, or if it has a newer format.
+  explicit Recording(std::string folder);
+
+  /// Visits each stretch of the run once, in order, with all of it that can be salvaged.
+  void read_chunks(const std::function<void(Chunk&)>& visit);
+  KeptNames read_names();
+
+  const std::string& folder() const { return folder_; }
+  /// Its losses include what the reading has found. If the file is lost, it is made up from the chunks.
+  const Manifest& manifest() const { return manifest_; }
+  const Run& run() const { return manifest_.run; }
+  void add_loss(Loss loss) { manifest_.losses.push_back(std::move(loss)); }
+  size_t chunk_count() const { return files_.size(); }
+  uint64_t raw_bytes() const { return raw_bytes_; }
+
+ private:
+  struct File {
+    std::string name;
+    ChunkId id;
+  };
+  using Files = std::vector<File>;
+
+  void list_chunks();
+  void replace_manifest();
+  std::optional<Chunk> read(const File& file) const;
+  std::optional<Chunk> read_best(Files::const_iterator first, Files::const_iterator last) const;
+  void report_gap(uint32_t first, uint32_t end, Nanos from, Nanos to);
+
+  std::string folder_;
+  bool live_ = false;
+  Manifest manifest_;
+  Files files_;
+  std::vector<std::string> unreadable_;
+  uint64_t raw_bytes_ = 0;
+};
+
+/// The folders that hold the recordings of the result in `folder`. Throws if there is none.
+std::vector<std::string> find_recordings(const std::string& folder);
+
+}  // namespace candor

@@ -1,0 +1,195 @@
+#include "viewer-core/ingest/warnings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace candor {
+namespace {
+
+constexpr size_t kMostNamed = 3;
+constexpr size_t kMostDetails = 1000;
+constexpr double kLimitMargin =
+    1.5;  // For the room that thinning keeps free, and for chunks that are part full
+
+double ratio(double part, double whole) { return whole > 0 ? std::min(part / whole, 1.0) : 0; }
+double ratio(Nanos part, Nanos whole) { return ratio(static_cast<double>(part), static_cast<double>(whole)); }
+double ratio(uint64_t part, uint64_t whole) {
+  return ratio(static_cast<double>(part), static_cast<double>(whole));
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  const size_t shown = std::min(names.size(), kMostNamed);
+  const std::string list = fmt::format("{}", fmt::join(std::span(names).first(shown), ", "));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+/// All entries of one cause.
+struct Sum {
+  uint64_t amount = 0;
+  uint64_t thinned = 0;  // The part of `amount` whose weight is kept
+  Nanos cpu = 0;
+  Nanos start = INT64_MAX;
+  Nanos end = 0;
+  bool size_unknown = false;
+  std::vector<std::string> details;
+  std::vector<std::string> parts;
+
+  void add(const Loss& loss, Nanos offset, const std::string& part) {
+    amount += loss.amount;
+    thinned += loss.thinned ? loss.amount : 0;
+    cpu += loss.cpu;
+    start = std::min(start, loss.start + offset);
+    end = std::max(end, loss.end + offset);
+    size_unknown |= loss.cpu == 0 && !loss.thinned;
+    if (!loss.detail.empty() && details.size() < kMostDetails &&
+        std::ranges::count(details, loss.detail) == 0)
+      details.push_back(loss.detail);
+    if (!part.empty() && (parts.empty() || parts.back() != part)) parts.push_back(part);
+  }
+
+  std::string when() const {
+    if (end == 0) return {};
+    if (end - start < 5 * kMillisecond) return fmt::format(" at {:.2f} s", to_seconds(end));
+    return fmt::format(" from {:.2f} s to {:.2f} s", to_seconds(start), to_seconds(end));
+  }
+};
+
+std::string limit_remedy(const Findings& findings) {
+  double size = 0;
+  double rate = INFINITY;
+  for (const Findings::Part& part : findings.parts) {
+    const Manifest& manifest = part.manifest;
+    auto needed = static_cast<double>(manifest.bytes_offered) * kLimitMargin;
+    // Under `stop`, what came after the limit was never encoded.
+    if (manifest.first_sequence == 0 && lost_cpu(manifest.losses) > 0 && part.sampled > 0)
+      needed *= 1 + to_seconds(lost_cpu(manifest.losses)) / to_seconds(part.sampled);
+    needed = std::max(needed, static_cast<double>(manifest.run.max_raw) * 1.1);
+    size = std::max(size, needed);
+    // Stacks and modules do not shrink with the rate as fast as samples do.
+    if (manifest.run.period > 0)
+      rate = std::min(
+          rate, static_cast<double>(manifest.run.max_raw) / needed / 2 / to_seconds(manifest.run.period));
+  }
+  const bool large = size > 4 * kMiB;
+  const std::string enough =
+      fmt::format("--max-raw {:.0f}{} would have been enough",
+                  std::ceil(size / static_cast<double>(large ? kMiB : kKiB)), large ? 'M' : 'K');
+  return rate >= 1 && std::isfinite(rate)
+             ? fmt::format("{}, or about --rate {:.0f}.", enough, std::floor(rate))
+             : enough + ".";
+}
+
+Warning from_losses(Cause cause, const Sum& sum, const Findings& findings) {
+  const CauseInfo& info = describe(cause);
+  Warning warning{cause, std::string(info.explanation), std::string(info.remedy)};
+  const double thinned = ratio(sum.thinned, sum.thinned + findings.totals.samples);
+  const double dropped = ratio(sum.cpu, findings.totals.cpu);
+  if (!sum.size_unknown) warning.share = dropped + thinned * (1 - dropped);
+
+  std::vector<std::string> facts;
+  if (sum.thinned > 0)
+    facts.push_back(fmt::format("{} samples ({}) were thinned away{}; the others carry their weight",
+                                sum.thinned, format_share(thinned), sum.when()));
+  if (sum.cpu > 0)
+    facts.push_back(fmt::format("{}{} {} are gone{}, with {} of the CPU time",
+                                sum.size_unknown ? "at least " : "", sum.amount - sum.thinned, info.unit,
+                                sum.when(), format_share(dropped)));
+  else if (info.unit == "ns")
+    facts.push_back(format_duration(static_cast<Nanos>(sum.amount)) + sum.when());
+  else if (sum.amount > sum.thinned)
+    facts.push_back(fmt::format("{} {}{}", sum.amount, info.unit, sum.when()));
+  else if (info.severity == Severity::truncated && sum.thinned == 0)
+    facts.push_back("an unknown amount is missing" + sum.when());
+  if (!sum.details.empty()) facts.push_back(some_of(sum.details));
+  if (!sum.parts.empty()) facts.push_back("in " + some_of(sum.parts));
+  warning.message += facts.empty() ? "." : fmt::format(": {}.", fmt::join(facts, "; "));
+  if (cause == Cause::limit_reached) warning.remedy = limit_remedy(findings);
+  return warning;
+}
+
+Warning with_fact(Cause cause, const std::string& fact, std::optional<double> share = std::nullopt) {
+  return {cause, fmt::format("{}: {}.", describe(cause).explanation, fact),
+          std::string(describe(cause).remedy), share};
+}
+
+void add_sample_warnings(const Findings& findings, std::vector<Warning>& warnings) {
+  const SampleTotals& totals = findings.totals;
+  const std::set<Cause> causes = judge(totals);
+  if (causes.contains(Cause::few_samples))
+    warnings.push_back(
+        with_fact(Cause::few_samples, fmt::format("{}, of at least {}", totals.samples, kFewSamples)));
+  if (causes.contains(Cause::partial_stacks)) {
+    const double share = ratio(totals.partial_stacks, totals.samples);
+    warnings.push_back(with_fact(Cause::partial_stacks, format_share(share) + " of the samples", share));
+  }
+  if (causes.contains(Cause::unsampled_cpu)) {
+    const Gap* largest = &kOtherGap;
+    for (Nanos most = 0; const auto& [gap, cpu] : findings.unsampled)
+      if (gap != &kLostGap && cpu > most) std::tie(largest, most) = std::pair(gap, cpu);
+    const double share = ratio(totals.unsampled_cpu, totals.cpu);
+    warnings.push_back(
+        with_fact(Cause::unsampled_cpu,
+                  fmt::format("{} ({}), most of it as {}", format_duration(totals.unsampled_cpu),
+                              format_share(share), largest->label),
+                  share));
+    warnings.back().remedy = largest->remedy;
+  }
+  if (findings.frame_pointer_stacks > 0) {
+    const double share = ratio(findings.frame_pointer_stacks, totals.samples);
+    warnings.push_back(
+        with_fact(Cause::frame_pointers,
+                  fmt::format("{} samples ({})", findings.frame_pointer_stacks, format_share(share)), share));
+  }
+}
+
+void add_name_warnings(const Findings& findings, std::vector<Warning>& warnings) {
+  std::vector<std::string> modules;
+  Nanos nameless = 0;
+  for (const auto& [module, cpu] : findings.nameless_by_module) {
+    modules.push_back(module);
+    nameless += cpu;
+  }
+  std::ranges::sort(modules, {},
+                    [&](const std::string& module) { return -findings.nameless_by_module.at(module); });
+  if (const double share = ratio(nameless, findings.totals.cpu); share > 0.05)
+    warnings.push_back(
+        with_fact(Cause::symbols_missing, format_share(share) + ", in " + some_of(modules), share));
+
+  if (!findings.debug_info_gone.empty())
+    warnings.push_back(with_fact(Cause::debug_info_gone, some_of(findings.debug_info_gone)));
+}
+
+void add_wall_warnings(const Findings& findings, bool thinned, std::vector<Warning>& warnings) {
+  if (findings.gpu_wait > 0)
+    warnings.push_back(with_fact(Cause::gpu_not_measured,
+                                 format_duration(findings.gpu_wait) + " of CPU time in its driver"));
+  if (thinned && findings.overhead > 0)
+    warnings.push_back(with_fact(Cause::wall_estimated, "thinned samples cannot tell short spins from work"));
+  else if (ratio(findings.brief_spinning, findings.totals.cpu) > 0.02)
+    warnings.push_back(with_fact(Cause::wall_estimated,
+                                 "threads change between work and spinning faster than they are sampled, "
+                                 "so short serial stretches get too little"));
+}
+
+}  // namespace
+
+std::vector<Warning> compose_warnings(const Findings& findings) {
+  std::map<Cause, Sum> sums;
+  for (const Loss& loss : findings.losses) sums[loss.cause].add(loss, 0, "");
+  for (const Findings::Part& part : findings.parts)
+    for (const Loss& loss : part.manifest.losses) sums[loss.cause].add(loss, part.offset, part.name);
+
+  std::vector<Warning> warnings;
+  warnings.reserve(sums.size());
+  for (const auto& [cause, sum] : sums) warnings.push_back(from_losses(cause, sum, findings));
+  add_sample_warnings(findings, warnings);
+  add_name_warnings(findings, warnings);
+  add_wall_warnings(findings, sums[Cause::limit_reached].thinned > 0, warnings);
+  std::ranges::stable_sort(warnings, std::greater(),
+                           [](const Warning& warning) { return describe(warning.cause).severity; });
+  return warnings;
+}
+
+}  // namespace candor

@@ -1,0 +1,44 @@
+// Sums a result's losses up into one warning for each cause.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viewer-core/ingest/audit.h"
+
+namespace candor {
+
+struct Warning {
+  Cause cause = Cause::unknown;
+  std::string message;
+  std::string remedy;
+  std::optional<double> share;  // Of the data, where that is known
+};
+
+/// What indexing has learnt.
+struct Findings {
+  struct Part {
+    std::string name;  // Such as "rank 3"; empty where there is only one
+    Manifest manifest;
+    Nanos offset = 0;  // Of its time zero
+    Nanos sampled = 0;
+  };
+  std::vector<Part> parts;
+  std::vector<Loss> losses;  // Of the result as a whole
+
+  SampleTotals totals;
+  uint64_t frame_pointer_stacks = 0;
+  std::map<const Gap*, Nanos> unsampled;
+  std::map<std::string, Nanos> nameless_by_module;
+  Nanos gpu_wait = 0;
+  Nanos overhead = 0;
+  Nanos brief_spinning = 0;
+  std::vector<std::string> debug_info_gone;
+};
+
+/// The worst first.
+std::vector<Warning> compose_warnings(const Findings& findings);
+
+}  // namespace candor

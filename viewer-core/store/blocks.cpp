@@ -1,0 +1,99 @@
+// A column is its least value, a width in bytes, and then each value's excess in that width.
+#include "viewer-core/store/blocks.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "schemas/base/interner.h"
+
+namespace candor {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr size_t kBlockRows = 4096;
+constexpr size_t kWord = sizeof(uint64_t);
+constexpr size_t kColumnHeader = kWord + 1;
+
+}  // namespace
+
+BlockWriter::BlockWriter(const Database& database, std::string table, size_t columns)
+    : insert_(database.prepare("INSERT INTO blocks VALUES (?,?,?,?,?,?)")),
+      table_(std::move(table)),
+      columns_(columns) {}
+
+void BlockWriter::cover(Nanos start, Nanos end) {
+  start_ = std::min(start_, start);
+  end_ = std::max(end_, end);
+}
+
+void BlockWriter::add(std::initializer_list<int64_t> values, std::span<const uint64_t> more) {
+  pending_.insert(pending_.end(), values);
+  pending_.insert(pending_.end(), more.begin(), more.end());
+  if (pending_.size() >= columns_ * kBlockRows) flush();
+}
+
+void BlockWriter::flush() {
+  if (pending_.empty()) return;
+  const size_t rows = pending_.size() / columns_;
+  std::string bytes;
+  for (size_t column = 0; column < columns_; ++column) {
+    int64_t least = INT64_MAX;
+    int64_t most = INT64_MIN;
+    for (size_t i = column; i < pending_.size(); i += columns_) {
+      least = std::min(least, pending_[i]);
+      most = std::max(most, pending_[i]);
+    }
+    const auto excess = [&](int64_t value) {
+      return static_cast<uint64_t>(value) - static_cast<uint64_t>(least);
+    };
+    const size_t width = (std::bit_width(excess(most)) + 7) / 8;
+    bytes.append(reinterpret_cast<const char*>(&least), kWord).push_back(static_cast<char>(width));
+    const size_t first = bytes.size();
+    bytes.resize(first + rows * width + kWord);
+    for (size_t row = 0; row < rows && width > 0; ++row) {
+      const uint64_t word = excess(pending_[row * columns_ + column]);
+      std::memcpy(&bytes[first + row * width], &word, kWord);
+    }
+    bytes.resize(first + rows * width);
+  }
+  bytes.append(kWord, '\0');  // Values are read as whole words.
+  insert_.run(table_, rows, start_, end_, hash_bytes(bytes, rows), Blob{bytes});
+  pending_.clear();
+  start_ = INT64_MAX;
+  end_ = INT64_MIN;
+}
+
+Block::Block(std::string_view bytes, size_t rows, size_t columns) : rows_(rows), columns_(columns) {
+  for (Column& column : columns_) {
+    column.width = bytes.size() > kWord ? static_cast<uint8_t>(bytes[kWord]) : 0;
+    const size_t size = kColumnHeader + rows * column.width;
+    if (rows > kBlockRows || column.width > kWord || bytes.size() < size + kWord)
+      throw DamagedIndex("a block of the index is cut short");
+    std::memcpy(&column.least, bytes.data(), kWord);
+    column.first = bytes.data() + kColumnHeader;
+    column.mask = column.width == kWord ? UINT64_MAX : (uint64_t{1} << 8 * column.width) - 1;
+    bytes.remove_prefix(size);
+  }
+}
+
+void for_each_block(const Database& database, const std::string& table, size_t columns,
+                    const std::function<void(const Block&)>& visit, std::optional<TimeSpan> span) {
+  Statement row = database.prepare(
+      "SELECT row_count, checksum, bytes FROM blocks "
+      "WHERE source = ? AND (? OR (end_ns >= ? AND start_ns <= ?)) ORDER BY rowid");
+  for (row.with(table, !span, span.value_or(TimeSpan()).from, span.value_or(TimeSpan()).to); row.step();) {
+    const std::string_view bytes = row.bytes(2);
+    if (hash_bytes(bytes, row.integer(0)) != static_cast<uint64_t>(row.integer(1)))
+      throw DamagedIndex("a block of the index fails its checksum");
+    visit(Block(bytes, row.integer(0), columns));
+  }
+}
+
+size_t count_rows(const Database& database, const std::string& table) {
+  Statement sum = database.prepare("SELECT sum(max(0, min(row_count, ?))) FROM blocks WHERE source = ?");
+  sum.with(kBlockRows, table).step();
+  return sum.integer(0);
+}
+
+}  // namespace candor

@@ -1,0 +1,162 @@
+#include "viewer-core/store/database.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <cctype>
+
+namespace candor {
+namespace {
+
+constexpr size_t kRowsPerInsert = 32;
+
+void check(sqlite3* database, int status) {
+  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
+  const std::string message = sqlite3_errmsg(database);
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+    throw DamagedIndex("the index is damaged: " + message);
+  if (status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN)
+    throw CannotWriteIndex("cannot write the index: " + message);
+  throw Error("SQL: " + message);
+}
+
+std::string as_uri(const std::string& path) {
+  std::string uri = "file:";
+  for (const unsigned char c : path)
+    uri += std::isalnum(c) ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02x}", c);
+  return uri;
+}
+
+std::string insert_sql(const std::string& table, size_t columns, size_t rows) {
+  const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
+  return fmt::format("INSERT INTO {} VALUES {}", table, fmt::join(std::vector(rows, row), ","));
+}
+
+}  // namespace
+
+Statement::Statement(sqlite3_stmt* handle) : handle_(handle, sqlite3_finalize) {}
+
+void Statement::reset() { sqlite3_reset(handle_.get()); }
+void Statement::bind_integer(int position, int64_t value) {
+  sqlite3_bind_int64(handle_.get(), position, value);
+}
+void Statement::bind(int position, double value) { sqlite3_bind_double(handle_.get(), position, value); }
+void Statement::bind(int position, std::nullopt_t) { sqlite3_bind_null(handle_.get(), position); }
+
+void Statement::bind(int position, std::string_view value) {
+  sqlite3_bind_text64(handle_.get(), position, value.empty() ? "" : value.data(), value.size(),
+                      SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
+void Statement::bind(int position, Blob value) {
+  sqlite3_bind_blob64(handle_.get(), position, value.bytes.data(), value.bytes.size(), SQLITE_TRANSIENT);
+}
+
+void Statement::run_integers(std::span<const int64_t> values) {
+  reset();
+  for (int position = 0; const int64_t value : values) bind_integer(++position, value);
+  step();
+}
+
+bool Statement::step() {
+  const int status = sqlite3_step(handle_.get());
+  check(sqlite3_db_handle(handle_.get()), status);
+  return status == SQLITE_ROW;
+}
+
+int64_t Statement::integer(int column) const { return sqlite3_column_int64(handle_.get(), column); }
+double Statement::real(int column) const { return sqlite3_column_double(handle_.get(), column); }
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+}
+
+std::string_view Statement::bytes(int column) const {
+  const auto* first = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
+  return {first, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), column))};
+}
+
+SqlValue Statement::value(int column) const {
+  switch (sqlite3_column_type(handle_.get(), column)) {
+    case SQLITE_NULL: return {};
+    case SQLITE_INTEGER: return integer(column);
+    case SQLITE_FLOAT: return real(column);
+    default: return text(column);
+  }
+}
+
+std::vector<std::string> Statement::column_names() const {
+  std::vector<std::string> names(sqlite3_column_count(handle_.get()));
+  for (int column = 0; std::string & name : names) name = sqlite3_column_name(handle_.get(), column++);
+  return names;
+}
+
+Database::Database(const std::string& path, int flags) : handle_(nullptr, sqlite3_close_v2) {
+  sqlite3* handle = nullptr;
+  const int status =
+      sqlite3_open_v2(path.c_str(), &handle, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  handle_.reset(handle);
+  check(handle, status);
+}
+
+Database Database::create(const std::string& path) {
+  Database database(as_uri(path) + "?nolock=1", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  database.execute(
+      "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = "
+      "-16384");
+  return database;
+}
+
+Database Database::open_read_only(const std::string& path) {
+  return {as_uri(path) + "?immutable=1", SQLITE_OPEN_READONLY};
+}
+
+void Database::execute(const std::string& sql) {
+  check(handle_.get(), sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+Statement Database::prepare(const std::string& sql) const {
+  sqlite3_stmt* statement = nullptr;
+  check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr));
+  return Statement(statement);
+}
+
+Statement Database::prepare_user_query(const std::string& sql) const {
+  sqlite3_limit(handle_.get(), SQLITE_LIMIT_ATTACHED, 0);
+  sqlite3_stmt* first = nullptr;
+  sqlite3_stmt* second = nullptr;
+  const char* rest = nullptr;
+  check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &first, &rest));
+  Statement statement(first);
+  const int status = sqlite3_prepare_v2(handle_.get(), rest, -1, &second, nullptr);
+  const Statement surplus(second);
+  if (!first || second || status != SQLITE_OK) throw Error("give exactly one SQL statement");
+  if (!sqlite3_stmt_readonly(first) || sqlite3_column_count(first) == 0)
+    throw Error("the index is read-only: give a query, such as SELECT * FROM function_totals");
+  return statement;
+}
+
+int64_t Database::integer(const std::string& sql) const {
+  Statement statement = prepare(sql);
+  return statement.step() ? statement.integer(0) : 0;
+}
+
+BulkInsert::BulkInsert(const Database& database, const std::string& table, size_t columns)
+    : columns_(columns),
+      one_(database.prepare(insert_sql(table, columns, 1))),
+      many_(database.prepare(insert_sql(table, columns, kRowsPerInsert))) {}
+
+void BulkInsert::add(std::initializer_list<int64_t> values, std::span<const uint64_t> more) {
+  pending_.insert(pending_.end(), values);
+  pending_.insert(pending_.end(), more.begin(), more.end());
+  if (pending_.size() < columns_ * kRowsPerInsert) return;
+  many_.run_integers(pending_);
+  pending_.clear();
+}
+
+void BulkInsert::flush() {
+  for (size_t at = 0; at < pending_.size(); at += columns_)
+    one_.run_integers(std::span(pending_).subspan(at, columns_));
+  pending_.clear();
+}
+
+}  // namespace candor
