@@ -18,6 +18,7 @@ struct MappingEvent {
   uint64_t device = 0;
   uint64_t inode = 0;
   std::string_view path;
+  std::string_view build_id;  // Only some sources know it.
 };
 
 }  // namespace candor

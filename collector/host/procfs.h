@@ -44,6 +44,12 @@ std::string thread_name(uint32_t tid);
 /// The value of one line of /proc/PID/status.
 std::string status_field(uint32_t pid, std::string_view field);
 
+/// What it takes to find and trust a process's perf-PID.map.
+struct ProcessIdentity {
+  uint32_t pid_in_own_namespace = 0;
+  std::optional<uint32_t> owner;
+};
+
 struct MapsLine {
   uint64_t start = 0;
   uint64_t end = 0;

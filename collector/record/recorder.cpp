@@ -22,7 +22,7 @@ Recorder::Recorder(Source& sampler, MarkerReader* markers, Ledger& ledger, Write
       writer_(writer),
       run_(ledger.snapshot().run),
       batch_(run_),
-      live_(tasks_, rules_, run_.sampler == "ptrace"),
+      live_(tasks_, rules_, !run_.abilities.mappings),
       stacks_(batch_, rules_, live_),
       waits_(batch_, live_),
       regions_(batch_),
@@ -39,7 +39,7 @@ void Recorder::drain() {
   // Records from before the loss may have been replayed over what /proc said.
   if (history_lost_) tasks_.resynchronize();
   retire_vanished_tasks();
-  if (run_.sampler == "ptrace" && state() != State::stopped) tasks_.seek_lost_markers(drained_);
+  if (!run_.abilities.mappings && state() != State::stopped) tasks_.seek_lost_markers(drained_);
   history_lost_ = false;
   if (run_.waits && state() != State::stopped) waits_.read_stacks(tasks_);
 }

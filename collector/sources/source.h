@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/host/mapping.h"
+#include "collector/host/host.h"
 #include "collector/sources/events.h"
 #include "collector/unwind/stack_memory.h"
 #include "schemas/base/error.h"
@@ -15,11 +15,6 @@
 #include "schemas/format/trace.h"
 
 namespace candor {
-
-struct TaskId {
-  uint32_t pid = 0;
-  uint32_t tid = 0;
-};
 
 /// It points into the sampler's buffers, and is valid only during `on_sample`.
 struct RawSample {
@@ -31,6 +26,7 @@ struct RawSample {
   std::array<uint64_t, kMaxCounters> counters{};
   Nanos preempted = 0;                      // Where the sampler knows it, and reports no such switches
   std::span<const uint64_t> kernel_frames;  // Innermost first
+  std::span<const uint64_t> user_frames;    // The same, where the source has walked the stack itself
   Registers registers;                      // Of user mode; none known if the kernel gave none
   bool foreign_abi = false;
   std::string_view stack;  // From the stack pointer upwards

@@ -16,6 +16,19 @@ Nanos checked_time(int64_t time) {
   return time;
 }
 
+SourceAbilities read_abilities(wire::Run::Reader run) {
+  if (!run.hasAbilities()) {
+    const bool is_ptrace = to_view(run.getSampler()) == "ptrace";
+    return {.mappings = !is_ptrace, .every_thread = !is_ptrace};
+  }
+  const wire::Abilities::Reader in = run.getAbilities();
+  return {.cpu_time = in.getCpuTime(),
+          .cpu_total = in.getCpuTotal(),
+          .mappings = in.getMappings(),
+          .context_switches = in.getContextSwitches(),
+          .every_thread = in.getEveryThread()};
+}
+
 Manifest read_manifest(wire::Manifest::Reader in) {
   const auto cpu = in.getCpu();
   Manifest manifest{
@@ -63,6 +76,12 @@ void write_run(const Run& run, wire::Run::Builder out) {
   out.setRanks(run.ranks);
   out.setJob(to_data(run.job));
   out.setWindow(to_data(run.window));
+  wire::Abilities::Builder abilities = out.initAbilities();
+  abilities.setCpuTime(run.abilities.cpu_time);
+  abilities.setCpuTotal(run.abilities.cpu_total);
+  abilities.setMappings(run.abilities.mappings);
+  abilities.setContextSwitches(run.abilities.context_switches);
+  abilities.setEveryThread(run.abilities.every_thread);
 }
 
 Run read_run(wire::Run::Reader in) {
@@ -82,7 +101,8 @@ Run read_run(wire::Run::Reader in) {
           .rank = in.getRank(),
           .ranks = in.getRanks(),
           .job = std::string(to_view(in.getJob())),
-          .window = std::string(to_view(in.getWindow()))};
+          .window = std::string(to_view(in.getWindow())),
+          .abilities = read_abilities(in)};
   if (in.getEvents().size() > kMaxCounters) throw Error("a recording has too many events");
   for (const auto event : in.getEvents()) run.events.emplace_back(to_view(event));
   return run;

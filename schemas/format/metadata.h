@@ -16,6 +16,17 @@
 
 namespace candor {
 
+/// What a source of samples can do. The code that follows it asks this, and never which source it is.
+struct SourceAbilities {
+  bool cpu_time = true;          // Samples weigh CPU time. Otherwise only their counters count.
+  bool cpu_total = true;         // The kernel's count of CPU time is known, to audit the samples against.
+  bool mappings = true;          // Mappings are reported. Otherwise the host has to be asked.
+  bool context_switches = true;  // Threads are seen to block and to wake.
+  bool every_thread = true;      // No thread is too short-lived to be reported.
+
+  bool operator==(const SourceAbilities&) const = default;
+};
+
 struct Run {
   uint64_t id = 0;
   std::string command;
@@ -35,6 +46,7 @@ struct Run {
   uint32_t ranks = 0;
   std::string job;
   std::string window;
+  SourceAbilities abilities;
 
   bool operator==(const Run&) const = default;
 };

@@ -27,6 +27,16 @@ struct Run {
   ranks @15 :UInt32;
   job @16 :Data;
   window @17 :Data;          # The options that chose a part of the run; empty for all of it
+  abilities @18 :Abilities;  # Where it is absent, `sampler` is "perf" or "ptrace", and that says it.
+}
+
+struct Abilities {
+  # Of the source of the samples; see SourceAbilities in metadata.h.
+  cpuTime @0 :Bool;
+  cpuTotal @1 :Bool;
+  mappings @2 :Bool;
+  contextSwitches @3 :Bool;
+  everyThread @4 :Bool;
 }
 
 struct Loss {

@@ -93,8 +93,7 @@ std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
   spread(kExitGap, exits, manifest.end, rows);
   spread(kBriefGap, take(ticks.brief), manifest.end, rows);
   spread(kKernelGap, manifest.run.kernel_frames ? 0 : take(account.system - exits), manifest.end, rows);
-  // ptrace never sees a thread that lives between two of its ticks.
-  const Gap& unexplained = manifest.run.sampler == "ptrace" ? kBriefGap : kOtherGap;
+  const Gap& unexplained = manifest.run.abilities.every_thread ? kOtherGap : kBriefGap;
   spread(unknown_loss ? kLostGap : unexplained, rest, manifest.end, rows);
   return rows;
 }

@@ -63,6 +63,7 @@ class PtraceSampler final : public Source {
 
   void describe(Run& run) const override {
     run.sampler = "ptrace";
+    run.abilities = {.mappings = false, .every_thread = false};
     run.period = period_;
     run.kernel_frames = true;  // Its time is in the weight of the calling frames.
   }
