@@ -11,9 +11,9 @@
 #include <cmath>
 #include <ostream>
 
-namespace candor::test {
+namespace candor::testing {
 
-// The allowed difference is `amount` plus `fraction` of the expected value.
+/// The allowed difference is `amount` plus `fraction` of the expected value.
 struct Tolerance {
   double amount = 0;
   double fraction = 0;
@@ -24,18 +24,18 @@ struct Tolerance {
 constexpr Tolerance absolute(double amount) { return {.amount = amount}; }
 constexpr Tolerance relative(double fraction) { return {.fraction = fraction}; }
 
-// For values that are equal but for floating-point rounding.
+/// For values that are equal but for floating-point rounding.
 inline constexpr Tolerance rounding{.amount = 1e-12, .fraction = 1e-9};
 
-// Chance exceeds this once in 150,000 checks, so that a suite of 200 checks fails once in 700 runs.
+/// Chance exceeds this once in 150,000 checks, so that a suite of 200 checks fails once in 700 runs.
 inline constexpr double standard_errors = 4.5;
 
-// How far chance moves a share that is estimated from `samples` independent samples in all.
+/// How far chance moves a share that is estimated from `samples` independent samples in all.
 inline Tolerance share_noise(double share, double samples) {
   return absolute(standard_errors * std::sqrt(share * (1 - share) / samples));
 }
 
-// How far chance moves a time or a count that rests on `samples` independent samples of its own.
+/// How far chance moves a time or a count that rests on `samples` independent samples of its own.
 inline Tolerance count_noise(double samples) { return relative(standard_errors / std::sqrt(samples)); }
 
 struct Near {
@@ -55,4 +55,4 @@ inline Near near(double expected, Tolerance tolerance) {
   return {expected, tolerance.amount + tolerance.fraction * std::abs(expected)};
 }
 
-}  // namespace candor::test
+}  // namespace candor::testing
