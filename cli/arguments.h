@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -16,6 +17,11 @@
 #include "schemas/base/error.h"
 
 namespace candor {
+
+inline std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
 
 /// Replaces a leading `~` or `~user`, which shells leave alone in `--option=~/x`. As in a shell, a name that
 /// is no user's stays as it is.
@@ -66,8 +72,7 @@ class Options {
     std::string all;
     for (const auto& entry : choices) all += (all.empty() ? "" : "|") + entry.first;
     return value(names, all, help, [&target, choices = std::move(choices), all](const std::string& text) {
-      const auto found =
-          std::ranges::find(choices, CLI::detail::to_lower(text), &std::pair<std::string, T>::first);
+      const auto found = std::ranges::find(choices, lower_case(text), &std::pair<std::string, T>::first);
       if (found == choices.end()) throw Error(fmt::format("'{}' is not one of {}", text, all));
       target = found->second;
     });

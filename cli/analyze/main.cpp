@@ -17,6 +17,12 @@
 namespace candor {
 namespace {
 
+std::string index_note(const Index& index) {
+  if (index.path.empty()) return "The index is temporary: only a single, writable result keeps one.";
+  if (index.reused) return index.path + " is up to date.";
+  return "Wrote " + index.path + ".";
+}
+
 Report housekeeping_report(const Request& request, const Index& index, const Selection& selection) {
   Report report{Completeness(selection)};
   report.tables.emplace_back();
@@ -26,20 +32,15 @@ Report housekeeping_report(const Request& request, const Index& index, const Sel
                                          format_size(pack(index.database, result)), result));
   } else {
     report.facts = {{{"index", ""}, index.path}, {{"reused", ""}, int64_t{index.reused}}};
-    report.notes.push_back(index.path.empty()
-                               ? "The index is temporary: only a single, writable result keeps one."
-                           : index.reused ? index.path + " is up to date."
-                                          : "Wrote " + index.path + ".");
+    report.notes.push_back(index_note(index));
   }
   return report;
 }
 
 CheckOutcome make_report(const Request& request, const Index& index, const Selection& selection,
                          const Comparison* comparison, size_t width) {
-  const auto limit = [&](size_t for_text) {
-    return request.limit.value_or(
-        request.format == Format::text || request.format == Format::markdown ? for_text : 0);
-  };
+  const bool for_people = request.format == Format::text || request.format == Format::markdown;
+  const auto limit = [&](size_t screenful) { return request.limit.value_or(for_people ? screenful : 0); };
   std::vector<std::string> results(request.index.results.size());
   std::ranges::transform(request.index.results, results.begin(), layout::result_argument);
   switch (request.view) {
@@ -60,9 +61,14 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
   }
 }
 
-// In the order of Format.
-constexpr decltype(&export_folded) kExporters[] = {export_folded, export_pprof, export_speedscope,
-                                                   export_perfetto};
+void export_as(Format format, const Selection& selection, const Completeness& completeness, std::FILE* out) {
+  switch (format) {
+    case Format::pprof: return export_pprof(selection, completeness, out);
+    case Format::speedscope: return export_speedscope(selection, completeness, out);
+    case Format::perfetto: return export_perfetto(selection, completeness, out);
+    default: return export_folded(selection, completeness, out);
+  }
+}
 
 /// Only one baseline is in memory at a time. `tree` may be null.
 Comparison compare_with_baselines(const Request& request, const Selection& selection, DiffTree* tree) {
@@ -112,8 +118,8 @@ int run(const Request& request) {
     return 0;
   }
   const bool is_page = request.view == View::html;
-  if ((is_page || request.format == Format::pprof || request.format == Format::perfetto) &&
-      request.output.empty() && isatty(STDOUT_FILENO))
+  const bool is_unreadable = is_page || request.format == Format::pprof || request.format == Format::perfetto;
+  if (is_unreadable && request.output.empty() && isatty(STDOUT_FILENO))
     throw Error("that is not for a terminal: name a file with -o");
   const Index index = open_index(request.index);
   const Profile profile(index.database);
@@ -131,8 +137,9 @@ int run(const Request& request) {
   if (comparison) report.baselines = comparison->baselines();
 
   // Where the output goes on to another program, the person who runs it would see no warning.
-  if (report.severity() != Severity::note &&
-      (!is_report || request.view == View::sql || request.format == Format::csv || !request.output.empty()))
+  const bool goes_elsewhere =
+      !is_report || request.view == View::sql || request.format == Format::csv || !request.output.empty();
+  if (goes_elsewhere && report.severity() != Severity::note)
     print_completeness(report, style_for(STDERR_FILENO), stderr);
 
   const Output output(request.output);
@@ -141,8 +148,7 @@ int run(const Request& request) {
   else if (is_page)
     write_page(selection, comparison ? &*comparison : nullptr, tree, output.file());
   else
-    kExporters[static_cast<size_t>(request.format) - static_cast<size_t>(Format::folded)](
-        selection, report.completeness, output.file());
+    export_as(request.format, selection, report.completeness, output.file());
   output.close();
   write_junit(request.junit, outcome.findings);
   const bool refused = request.policy.fail_on_truncation && report.severity() == Severity::truncated;

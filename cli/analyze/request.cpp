@@ -155,10 +155,11 @@ void add_check_options(CLI::App& app, Request& request) {
 
 void take_words(std::vector<std::string> words, Request& request) {
   std::ranges::transform(words, words.begin(), expand_home);
-  if (words.size() == 1 && std::ranges::count(kViewNames, words[0]) > 0 && path_exists(words[0]))
+  const bool starts_with_view = !words.empty() && std::ranges::count(kViewNames, words[0]) > 0;
+  if (starts_with_view && words.size() == 1 && path_exists(words[0]))
     throw Error(
         fmt::format("no result given, since '{0}' is a view; for the folder, try `analyze ./{0}`", words[0]));
-  if (!words.empty() && std::ranges::count(kViewNames, words[0]) > 0) {
+  if (starts_with_view) {
     request.view = named<View>(kViewNames, words[0]);
     words.erase(words.begin());
   } else if (words.size() > 1 && !path_exists(words[0])) {
@@ -168,8 +169,8 @@ void take_words(std::vector<std::string> words, Request& request) {
   if (request.view == View::sql) {
     if (words.size() < 2)
       throw Error("`sql` needs a result and a query: analyze sql DIR 'SELECT * FROM function_totals'");
-    const auto query =
-        path_exists(words.back()) && !path_exists(words.front()) ? words.begin() : words.end() - 1;
+    const bool query_is_first = path_exists(words.back()) && !path_exists(words.front());
+    const auto query = query_is_first ? words.begin() : words.end() - 1;
     request.sql = *query;
     words.erase(query);
   }
@@ -196,9 +197,10 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
   only_for({"--from", "--to", "--thread", "--process", "--module", "--region", "--rank", "--stacks",
             "--metric", "--fold-system", "--no-inline"},
            view != View::sql && view != View::index && view != View::pack);
-  if ((view == View::export_) != (request.format >= Format::folded))
-    throw Error(view == View::export_ ? "`export` writes --format folded, pprof, speedscope or perfetto"
-                                      : "that --format is for `analyze export`");
+  const bool is_export_format = request.format >= Format::folded;
+  if (view == View::export_ && !is_export_format)
+    throw Error("`export` writes --format folded, pprof, speedscope or perfetto");
+  if (view != View::export_ && is_export_format) throw Error("that --format is for `analyze export`");
 }
 
 void check_comparison(const CLI::App& app, const Request& request) {
@@ -208,8 +210,9 @@ void check_comparison(const CLI::App& app, const Request& request) {
   if (!request.baselines.empty() && request.index.results.size() > 1)
     throw Error("a comparison takes one result; put --baseline before each baseline");
   const Dimension by = request.dimensions[0];
-  if (request.view == View::diff &&
-      (request.dimensions.size() > 1 || (by > Dimension::module && by != Dimension::region)))
+  const bool comparable =
+      request.dimensions.size() == 1 && (by <= Dimension::module || by == Dimension::region);
+  if (request.view == View::diff && !comparable)
     throw Error("`diff` goes --by one of function, module and region");
 }
 

@@ -10,23 +10,10 @@
 
 #include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
+#include "viewer-core/export/perfetto_fields.h"
 
-namespace candor {
+namespace candor::perfetto {
 namespace {
-
-// TracePacket's fields. Those of the nested messages are named where they are written.
-enum : uint8_t {
-  kTimestamp = 8,
-  kSequence = 10,
-  kTrackEvent,
-  kInterned,
-  kFlags,
-  kDefaults = 59,
-  kTrack,
-  kPerfSample = 66
-};
-enum : uint8_t { kSliceBegin = 1, kSliceEnd, kInstant, kCounter };
-enum : uint8_t { kStateCleared = 1, kNeedsState };
 
 constexpr int64_t kFirstSpareId = 5'000'000;  // Above every pid of Linux
 
@@ -54,6 +41,10 @@ class Message {
   std::string bytes_;
 };
 
+Message interned_string(uint32_t id, std::string_view text) {
+  return Message().number(InternedString::iid, id).text(InternedString::str, text);
+}
+
 class PerfettoWriter {
  public:
   PerfettoWriter(const Selection& selection, std::FILE* out)
@@ -69,7 +60,10 @@ class PerfettoWriter {
       write_counters(time, sample);
     });
     write_markers();
-    const Task nobody = add_task(0, next_spare_id_++, "Time without samples");
+    const std::string name = "Time without samples";
+    const int64_t pid = next_spare_id_++;
+    add_process(pid, name);
+    const Task nobody = add_thread(pid, pid, name);
     for (const Entry& entry : totals)
       if (!entry.sampled) write_sample(selection_.to(), entry, nobody);
   }
@@ -81,45 +75,69 @@ class PerfettoWriter {
     int64_t track = 0;
   };
 
+  struct Counter {
+    int64_t track = 0;
+    double sum = 0;
+  };
+
   void packet(Message& message) {
-    const std::string bytes = Message().nested(1, message.number(kSequence, sequence_)).bytes();
+    message.number(TracePacket::trusted_packet_sequence_id, sequence_);
+    const std::string bytes = Message().nested(Trace::packet, message).bytes();
     std::fwrite(bytes.data(), 1, bytes.size(), out_);
   }
 
   void choose_period(const std::vector<Entry>& totals) {
+    if (selection_.metric_is_time()) {
+      period_ = to_seconds(std::max(profile_.recordings[1].period, 10 * kMicrosecond));
+      return;
+    }
     Amounts sampled;
     for (const Entry& entry : totals)
       if (entry.sampled) sampled += entry.amounts;
-    const Nanos period = std::max(profile_.recordings[1].period, 10 * kMicrosecond);
-    period_ =
-        selection_.metric_is_time()
-            ? to_seconds(period)
-            : std::max(1.0, std::floor(selection_.value(sampled) / static_cast<double>(sampled.samples + 1)));
+    const double events_per_sample = selection_.value(sampled) / static_cast<double>(sampled.samples + 1);
+    period_ = std::max(1.0, std::floor(events_per_sample));
   }
 
   /// Interned ids belong to a sequence, so each recording starts afresh.
   void use_sequence(uint32_t recording) {
-    if (std::exchange(sequence_, recording + 1) == recording + 1) return;
+    const uint32_t sequence = recording + 1;
+    if (sequence == sequence_) return;
+    sequence_ = sequence;
     stacks_.clear();
     functions_.clear();
     modules_.clear();
     const int64_t period = std::llround(period_ * (selection_.metric_is_time() ? kSecond : 1));
-    const Message timebase = Message().number(1, period).number(4, 1).text(
-        10, selection_.query().metric);  // period, counter, name
+    const Message timebase = Message()
+                                 .number(Timebase::period, period)
+                                 .number(Timebase::counter, kCpuClock)
+                                 .text(Timebase::name, selection_.query().metric);
+    const Message sample_defaults = Message().nested(PerfSampleDefaults::timebase, timebase);
+    const Message defaults = Message().nested(TracePacketDefaults::perf_sample_defaults, sample_defaults);
     packet(Message()
-               .number(kTimestamp, 0)
-               .number(kFlags, kStateCleared)
-               .nested(kDefaults, Message().nested(12, Message().nested(1, timebase))));
+               .number(TracePacket::timestamp, 0)
+               .number(TracePacket::sequence_flags, kStateCleared)
+               .nested(TracePacket::trace_packet_defaults, defaults));
   }
 
   int64_t add_track(Message descriptor) {
-    packet(Message().nested(kTrack, descriptor.number(1, ++last_track_)));
+    descriptor.number(TrackDescriptor::uuid, ++last_track_);
+    packet(Message().nested(TracePacket::track_descriptor, descriptor));
     return last_track_;
   }
 
-  Task add_task(int64_t pid, int64_t tid, const std::string& name) {
-    if (pid == 0) add_track(Message().nested(3, Message().number(1, pid = tid).text(6, name)));
-    return {pid, tid, add_track(Message().nested(4, Message().number(1, pid).number(2, tid).text(5, name)))};
+  /// Returns its track.
+  int64_t add_process(int64_t pid, const std::string& name) {
+    const Message process =
+        Message().number(ProcessDescriptor::pid, pid).text(ProcessDescriptor::process_name, name);
+    return add_track(Message().nested(TrackDescriptor::process, process));
+  }
+
+  Task add_thread(int64_t pid, int64_t tid, const std::string& name) {
+    const Message thread = Message()
+                               .number(ThreadDescriptor::pid, pid)
+                               .number(ThreadDescriptor::tid, tid)
+                               .text(ThreadDescriptor::thread_name, name);
+    return {pid, tid, add_track(Message().nested(TrackDescriptor::thread, thread))};
   }
 
   /// An id that another host, an exec or reuse has taken already is replaced, and kept in the name.
@@ -133,30 +151,30 @@ class PerfettoWriter {
     for (size_t id = 1; id < pids.size(); ++id) {
       const ProcessInfo& process = profile_.processes[id];
       pids[id] = unique(process.pid);
-      const std::string name =
-          fmt::format("{}{}{}", process.rank ? fmt::format("rank {}: ", *process.rank) : "", process.name,
-                      pids[id] == process.pid ? "" : fmt::format(" (pid {})", process.pid));
-      process_tracks_[id] =
-          add_track(Message().nested(3, Message().number(1, pids[id]).text(6, name)));  // process: pid, name
+      std::string name = process.name;
+      if (process.rank) name = fmt::format("rank {}: {}", *process.rank, name);
+      if (pids[id] != process.pid) name += fmt::format(" (pid {})", process.pid);
+      process_tracks_[id] = add_process(pids[id], name);
     }
     threads_.resize(profile_.threads.size());
     for (size_t id = 1; id < threads_.size(); ++id) {
       const ThreadInfo& thread = profile_.threads[id];
       const int64_t pid = pids[thread.process];
-      threads_[id] = add_task(
-          pid, thread.tid == profile_.processes[thread.process].pid ? pid : unique(thread.tid), thread.name);
+      const bool is_main_thread = thread.tid == profile_.processes[thread.process].pid;
+      const int64_t tid = is_main_thread ? pid : unique(thread.tid);
+      threads_[id] = add_thread(pid, tid, thread.name);
     }
   }
 
-  void event(Nanos time, int64_t track, int type, std::string_view name = {}, double value = 0) {
-    Message body = Message().number(9, type).number(11, track);
-    if (type == kCounter) body.real(44, value);
-    if (type == kSliceBegin || type == kInstant) body.text(23, name);
-    packet(Message().number(kTimestamp, time).nested(kTrackEvent, body));
+  void event(Nanos time, int64_t track, EventType type, std::string_view name = {}, double value = 0) {
+    Message body = Message().number(TrackEvent::type, type).number(TrackEvent::track_uuid, track);
+    if (type == kCounter) body.real(TrackEvent::double_counter_value, value);
+    if (type == kSliceBegin || type == kInstant) body.text(TrackEvent::name, name);
+    packet(Message().number(TracePacket::timestamp, time).nested(TracePacket::track_event, body));
   }
 
   void write_completeness(const Completeness& completeness) {
-    const int64_t notes = add_track(Message().text(2, "Completeness"));
+    const int64_t notes = add_track(Message().text(TrackDescriptor::name, "Completeness"));
     for (const std::string& line : describe_completeness(completeness))
       event(selection_.from(), notes, kInstant, line);
     for (const auto& [recording, loss] : profile_.losses) {
@@ -165,100 +183,134 @@ class PerfettoWriter {
       if (info.severity != Severity::truncated && loss.cause != Cause::paused) continue;
       const auto rank = profile_.recordings[recording].rank;
       // Losses can overlap, so each has its own track. The UI merges those of one name.
-      const int64_t track =
-          add_track(Message().text(2, rank ? fmt::format("Gaps in rank {}", *rank) : "Gaps"));
+      const int64_t track = add_track(
+          Message().text(TrackDescriptor::name, rank ? fmt::format("Gaps in rank {}", *rank) : "Gaps"));
       event(loss.start, track, kSliceBegin, fmt::format("{}{}", info.name, loss.thinned ? " (thinned)" : ""));
       event(loss.end == 0 ? profile_.end : loss.end, track, kSliceEnd);
       if (loss.cause == Cause::paused) continue;
       use_sequence(recording);
       const auto lost = static_cast<int64_t>(std::max<uint64_t>(loss.amount, 1));
+      const Message sample =
+          Message().number(PerfSample::cpu, 0).number(PerfSample::kernel_records_lost, lost);
       packet(Message()
-                 .number(kTimestamp, loss.end)
-                 .number(kFlags, kNeedsState)
-                 .nested(kPerfSample, Message().number(1, 0).number(17, lost)));
+                 .number(TracePacket::timestamp, loss.end)
+                 .number(TracePacket::sequence_flags, kNeedsState)
+                 .nested(TracePacket::perf_sample, sample));
     }
+  }
+
+  /// A module's path, build id and mapping all have the module's id.
+  void intern_module(uint32_t id, Message& interned) {
+    if (!modules_.insert(id).second) return;
+    const ModuleInfo& module = profile_.modules[id];
+    std::string_view path = module.path;
+    if (path.starts_with('/')) path.remove_prefix(1);
+    const Message mapping =
+        Message().number(Mapping::iid, id).number(Mapping::build_id, id).number(Mapping::path_string_ids, id);
+    interned.nested(InternedData::mapping_paths, interned_string(id, path));
+    interned.nested(InternedData::build_ids, interned_string(id, module.build_id));
+    interned.nested(InternedData::mappings, mapping);
   }
 
   /// A frame is a function, so that a flame graph joins its lines.
   void intern_function(uint32_t id, Message& interned) {
     if (!functions_.insert(id).second) return;
     const FunctionInfo& function = profile_.functions[id];
-    if (modules_.insert(function.module).second) {
-      const ModuleInfo& module = profile_.modules[function.module];
-      interned.nested(
-          17, Message().number(1, function.module).text(2, module.path.substr(module.path.starts_with('/'))));
-      interned.nested(16, Message().number(1, function.module).text(2, module.build_id));
-      interned.nested(
-          19, Message().number(1, function.module).number(2, function.module).number(7, function.module));
+    intern_module(function.module, interned);
+    const Message frame = Message()
+                              .number(Frame::iid, id)
+                              .number(Frame::function_name_id, id)
+                              .number(Frame::mapping_id, function.module)
+                              .number(Frame::rel_pc, id);
+    interned.nested(InternedData::function_names, interned_string(id, function.name));
+    interned.nested(InternedData::frames, frame);
+  }
+
+  /// The InternedData of a new stack, with those of its functions and modules that are new too.
+  Message intern_stack(int64_t id, const Entry& entry) {
+    Message interned;
+    Message callstack = Message().number(Callstack::iid, id);
+    selection_.stack_of(entry, frames_);
+    for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
+      intern_function((*frame)->function, interned);
+      callstack.number(Callstack::frame_ids, (*frame)->function);
     }
-    interned.nested(5, Message().number(1, id).text(2, function.name));
-    interned.nested(6, Message().number(1, id).number(2, id).number(3, function.module).number(4, id));
+    interned.nested(InternedData::callstacks, callstack);
+    return interned;
   }
 
   void write_sample(Nanos time, const Entry& entry, const Task& task) {
+    // The same frames make two stacks: a partial one has a root of its own.
+    const bool is_partial = kind_of(entry.end) == StackKind::partial;
+    const int64_t stack = int64_t{entry.stack} * 2 + (is_partial ? 1 : 0);
     // What is left over goes to the function's next sample, so each function's total is right to one period.
     double& owed = owed_[selection_.leaf_of(entry.stack).function];
     owed += selection_.value(entry.amounts);
     while (owed > period_ / 2) {
       owed -= period_;
       use_sequence(entry.recording);
-      const int64_t stack = int64_t{entry.stack} * 2 + (kind_of(entry.end) == StackKind::partial);
-      Message message = Message().number(kTimestamp, time).number(kFlags, kNeedsState);
-      if (stacks_.insert(stack).second) {
-        Message interned;
-        Message callstack = Message().number(1, stack);
-        selection_.stack_of(entry, frames_);
-        for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-          intern_function((*frame)->function, interned);
-          callstack.number(2, (*frame)->function);
-        }
-        message.nested(kInterned, interned.nested(7, callstack));
-      }
-      packet(message.nested(
-          kPerfSample,
-          Message().number(1, entry.cpu).number(2, task.pid).number(3, task.tid).number(4, stack)));
+      Message message =
+          Message().number(TracePacket::timestamp, time).number(TracePacket::sequence_flags, kNeedsState);
+      const bool is_new = stacks_.insert(stack).second;
+      if (is_new) message.nested(TracePacket::interned_data, intern_stack(stack, entry));
+      Message sample;
+      sample.number(PerfSample::cpu, entry.cpu)
+          .number(PerfSample::pid, task.pid)
+          .number(PerfSample::tid, task.tid)
+          .number(PerfSample::callstack_iid, stack);
+      packet(message.nested(TracePacket::perf_sample, sample));
     }
   }
 
-  /// With its value so far.
-  std::pair<int64_t, double>& counter_track(uint32_t thread, const std::string& name) {
+  /// The thread's process has one counter of each name.
+  Counter& counter_of(uint32_t thread, const std::string& name) {
     const uint32_t process = profile_.threads[thread].process;
-    auto& track = counters_[{process, name}];
-    if (track.first == 0)
-      track.first = add_track(Message().text(2, name).number(5, process_tracks_[process]).nested(8, {}));
-    return track;
+    Counter& counter = counters_[{process, name}];
+    if (counter.track == 0)
+      counter.track = add_track(Message()
+                                    .text(TrackDescriptor::name, name)
+                                    .number(TrackDescriptor::parent_uuid, process_tracks_[process])
+                                    .nested(TrackDescriptor::counter, {}));
+    return counter;
   }
 
   void write_counters(Nanos time, const Entry& sample) {
     for (size_t i = 0; i < std::min(profile_.events.size(), kMaxCounters); ++i) {
       if (sample.amounts.counters[i] == 0) continue;
-      auto& [track, sum] = counter_track(sample.thread, profile_.events[i] + " (so far)");
-      event(time, track, kCounter, {}, sum += static_cast<double>(sample.amounts.counters[i]));
+      Counter& counter = counter_of(sample.thread, profile_.events[i] + " (so far)");
+      counter.sum += static_cast<double>(sample.amounts.counters[i]);
+      event(time, counter.track, kCounter, {}, counter.sum);
     }
   }
 
   /// Markers come by thread and start, outer regions first, so a stack of ends restores the nesting.
   void write_markers() {
-    std::vector<std::pair<Nanos, uint32_t>> open;  // End and depth
+    struct OpenRegion {
+      Nanos end;
+      uint32_t depth;
+    };
+    std::vector<OpenRegion> open;
     uint32_t thread = 0;
     const auto close_while = [&](auto condition) {
       for (; !open.empty() && condition(open.back()); open.pop_back())
-        event(open.back().first, threads_[thread].track, kSliceEnd);
+        event(open.back().end, threads_[thread].track, kSliceEnd);
     };
     selection_.for_each_marker(true, [&](const Marker& marker) {
       uint32_t depth = 0;
       for (uint32_t node = marker.name; node != 0; node = profile_.stacks[node].parent) ++depth;
       const bool is_region = marker.kind == SampleKind::region;
       close_while([&](const auto& top) {
-        return marker.thread != thread || top.first < marker.start || (is_region && top.second >= depth);
+        const bool has_ended = top.end < marker.start;
+        const bool cannot_enclose = is_region && top.depth >= depth;
+        return marker.thread != thread || has_ended || cannot_enclose;
       });
       thread = marker.thread;
       const std::string& name = profile_.name_of(marker.name);
       if (marker.kind == SampleKind::value)
-        event(marker.start, counter_track(thread, name).first, kCounter, {}, marker.value);
+        event(marker.start, counter_of(thread, name).track, kCounter, {}, marker.value);
       else
         event(marker.start, threads_[thread].track, is_region ? kSliceBegin : kInstant, name);
-      if (is_region) open.emplace_back(marker.end, depth);
+      if (is_region) open.push_back({marker.end, depth});
     });
     close_while([](const auto&) { return true; });
   }
@@ -275,15 +327,18 @@ class PerfettoWriter {
   std::set<int64_t> stacks_;  // Interned in this sequence, like the next two
   std::set<uint32_t> functions_;
   std::set<uint32_t> modules_;
-  std::map<uint32_t, double> owed_;
-  std::map<std::pair<uint32_t, std::string>, std::pair<int64_t, double>> counters_;
+  std::map<uint32_t, double> owed_;  // By function: the weight that no sample stands for yet
+  std::map<std::pair<uint32_t, std::string>, Counter> counters_;  // By process and name
   std::vector<const FrameInfo*> frames_;
 };
 
 }  // namespace
+}  // namespace candor::perfetto
+
+namespace candor {
 
 void export_perfetto(const Selection& selection, const Completeness& completeness, std::FILE* out) {
-  PerfettoWriter(selection, out).write(completeness);
+  perfetto::PerfettoWriter(selection, out).write(completeness);
 }
 
 }  // namespace candor

@@ -2,48 +2,89 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "viewer-core/export/export.h"
-#include "viewer-core/report/report.h"
+#include "viewer-core/report/json.h"
 
 namespace candor {
+namespace {
+
+/// A frame's number is its function's id. No function has the id 0, so that frame holds the warning.
+constexpr uint32_t kWarningFrame = 0;
+
+void write_frames(const Profile& profile, const std::string& warning, JsonWriter& json, std::FILE* out) {
+  json.begin_array();
+  json.value({{"name", warning}});
+  for (const FunctionInfo& function : std::span(profile.functions).subspan(1)) {
+    json.value({{"name", function.name}, {"file", profile.modules[function.module].path}});
+    json.flush(out);
+  }
+  json.end_array();
+}
+
+/// `entries` are those of one thread.
+void write_thread(const Selection& selection, std::span<const Entry> entries, bool under_warning,
+                  JsonWriter& json, std::FILE* out) {
+  const Entry& first = entries.front();
+  json.begin_object();
+  json.key("type").value("sampled");
+  json.key("name").value(first.sampled ? thread_title(selection.profile(), first.thread)
+                                       : "Time without samples");
+  json.key("unit").value(selection.metric_is_time() ? "seconds" : "none");
+
+  std::vector<const FrameInfo*> frames;
+  std::vector<uint32_t> stack;
+  std::vector<double> weights;
+  json.key("samples").begin_array();
+  for (const Entry& entry : entries) {
+    selection.stack_of(entry, frames);
+    stack.clear();
+    if (under_warning) stack.push_back(kWarningFrame);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) stack.push_back((*frame)->function);
+    json.integers(stack);
+    json.flush(out);
+    weights.push_back(selection.value(entry.amounts));
+  }
+  json.end_array();
+
+  json.key("weights").value(weights);
+  json.key("startValue").value(0);
+  json.key("endValue").value(std::accumulate(weights.begin(), weights.end(), 0.0));
+  json.end_object();
+}
+
+}  // namespace
 
 void export_speedscope(const Selection& selection, const Completeness& completeness, std::FILE* out) {
   const Profile& profile = selection.profile();
-  // A frame's number is its function's id, and the unused id 0 is the warning.
   const std::string warning = truncation_frame(completeness);
-  fmt::print(
-      out,
-      R"({{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"Candor","name":{},"shared":{{"frames":[{{"name":{}}})",
-      json_string(
-          fmt::format("{} ({})", profile.recordings[1].command, describe_completeness(completeness)[0])),
-      json_string(warning));
-  for (const FunctionInfo& function : std::span(profile.functions).subspan(1))
-    fmt::print(out, ",\n{{\"name\":{},\"file\":{}}}", json_string(function.name),
-               json_string(profile.modules[function.module].path));
-  fmt::print(out, "]}},\n\"profiles\":[");
+  const std::string verdict = describe_completeness(completeness).front();
+  JsonWriter json;
+  json.begin_object();
+  json.key("$schema").value("https://www.speedscope.app/file-format-schema.json");
+  json.key("exporter").value("Candor");
+  json.key("name").value(fmt::format("{} ({})", profile.recordings[1].command, verdict));
+  json.key("shared").begin_object();
+  write_frames(profile, warning, json.key("frames"), out);
+  json.end_object();
 
   std::vector<Entry> entries = selection.totals({.by_thread = true});
   std::erase_if(entries, [&](const Entry& entry) { return selection.value(entry.amounts) == 0; });
-  std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.thread - 1; });
-  std::vector<const FrameInfo*> frames;
-  for (auto first = entries.begin(), last = first; first != entries.end(); first = last) {
-    const std::string name = first->sampled ? thread_title(profile, first->thread) : "Time without samples";
-    fmt::print(out, R"({}{{"type":"sampled","name":{},"unit":"{}","samples":[)",
-               first == entries.begin() ? "" : ",\n", json_string(name),
-               selection.metric_is_time() ? "seconds" : "none");
-    std::vector<double> weights;
-    double total = 0;
-    for (; last != entries.end() && last->thread == first->thread; ++last) {
-      selection.stack_of(*last, frames);
-      std::vector<uint32_t> stack(warning.empty() ? 0 : 1);
-      for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) stack.push_back((*frame)->function);
-      fmt::print(out, "{}[{}]", last == first ? "" : ",\n", fmt::join(stack, ","));
-      total += weights.emplace_back(selection.value(last->amounts));
-    }
-    fmt::print(out, R"(],"weights":[{}],"startValue":0,"endValue":{}}})", fmt::join(weights, ","), total);
+  // What belongs to no thread comes last.
+  std::ranges::stable_sort(entries, {},
+                           [](const Entry& entry) { return std::pair(entry.thread == 0, entry.thread); });
+  json.key("profiles").begin_array();
+  for (auto first = entries.begin(); first != entries.end();) {
+    const auto last =
+        std::find_if(first, entries.end(), [&](const Entry& entry) { return entry.thread != first->thread; });
+    write_thread(selection, {first, last}, !warning.empty(), json, out);
+    first = last;
   }
-  fmt::print(out, "]}}\n");
+  json.end_array();
+  json.end_object();
+  json.flush(out);
+  fmt::print(out, "\n");
 }
 
 }  // namespace candor

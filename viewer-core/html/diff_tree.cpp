@@ -1,16 +1,39 @@
-#include <fmt/format.h>
-
-#include <utility>
-
 #include "viewer-core/html/page.h"
 
 namespace candor {
+namespace {
+
+/// Writes a `Times` (data.js): the mean over `runs` for each node.
+void write_times(const std::vector<DiffTree::Times>& nodes, int64_t runs, JsonWriter& json) {
+  const auto column = [&](const std::string& name, Nanos DiffTree::Times::* metric) {
+    std::vector<Nanos> means;
+    means.reserve(nodes.size());
+    for (const DiffTree::Times& times : nodes) means.push_back(times.*metric / runs);
+    json.key(name).integers(means);
+  };
+  json.begin_object();
+  column("cpu", &DiffTree::Times::cpu);
+  column("wall", &DiffTree::Times::wall);
+  column("wait", &DiffTree::Times::wait);
+  json.end_object();
+}
+
+/// `numbers` has the new node of each old one.
+std::vector<DiffTree::Times> renumbered(const std::vector<DiffTree::Times>& nodes,
+                                        const std::vector<uint32_t>& numbers, size_t new_size) {
+  std::vector<DiffTree::Times> sums(new_size);
+  for (size_t id = 0; id < nodes.size(); ++id) sums[numbers[id]] += nodes[id];
+  return sums;
+}
+
+}  // namespace
 
 void DiffTree::add(const Selection& selection, bool is_baseline) {
   const Selection wall = for_comparison(selection, "wall");
   std::vector<uint32_t> names(wall.profile().functions.size());
   std::vector<const FrameInfo*> frames;
-  baselines_ += is_baseline;
+  if (is_baseline) ++baselines_;
+  std::vector<Times>& times = is_baseline ? before_ : now_;
   for (const Entry& entry : wall.totals()) {
     wall.stack_of(entry, frames);
     uint32_t node = 0;
@@ -19,28 +42,22 @@ void DiffTree::add(const Selection& selection, bool is_baseline) {
       if (name == 0) name = tree_.name({lasting_name(wall.profile(), (*frame)->function)});
       node = tree_.add(node, name);
     }
-    times_.resize(tree_.size());
-    for (size_t i = is_baseline ? 3 : 0;
-         const Nanos time : {entry.amounts.cpu, entry.amounts.wall, entry.amounts.wait}) {
-      times_[node][i++] += time;
-      tree_.weigh(node, to_seconds(time));
-    }
+    const Amounts& amounts = entry.amounts;
+    times.resize(tree_.size());
+    times[node] += {amounts.cpu, amounts.wall, amounts.wait};
+    for (const Nanos time : {amounts.cpu, amounts.wall, amounts.wait}) tree_.weigh(node, to_seconds(time));
   }
 }
 
-std::string DiffTree::json(size_t limit) {
+void DiffTree::write(size_t limit, JsonWriter& json) {
   const std::vector<uint32_t> numbers = tree_.cut(limit);
-  const auto old_times = std::exchange(times_, decltype(times_)(tree_.size()));
-  std::vector<std::string> columns;
-  std::vector<Nanos> values(times_.size());
-  for (size_t i = 0; const char* metric : {"cpu", "wall", "wait", "cpu", "wall", "wait"}) {
-    for (size_t id = 0; id < old_times.size(); ++id) times_[numbers[id]][i] += old_times[id][i];
-    for (size_t id = 0; id < values.size(); ++id) values[id] = times_[id][i] / (i < 3 ? 1 : baselines_);
-    columns.push_back(fmt::format(R"("{}":[{}])", metric, fmt::join(values, ",")));
-    ++i;
-  }
-  return fmt::format(R"({{"tree":{{{}}},"now":{{{}}},"before":{{{}}}}})", tree_.json(),
-                     fmt::join(std::span(columns).first(3), ","), fmt::join(std::span(columns).last(3), ","));
+  now_ = renumbered(now_, numbers, tree_.size());
+  before_ = renumbered(before_, numbers, tree_.size());
+  json.begin_object();
+  tree_.write(json.key("tree"));
+  write_times(now_, 1, json.key("now"));
+  write_times(before_, baselines_, json.key("before"));
+  json.end_object();
 }
 
 }  // namespace candor

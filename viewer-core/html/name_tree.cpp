@@ -1,12 +1,9 @@
 #include "viewer-core/html/name_tree.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
 #include <utility>
 
 #include "schemas/base/text.h"
-#include "viewer-core/report/report.h"
 
 namespace candor {
 
@@ -39,7 +36,10 @@ std::vector<uint32_t> NameTree::cut(size_t limit) {
   std::vector<uint32_t> numbers(old_nodes.size());
   for (uint32_t id = 1; id < numbers.size(); ++id) {
     const auto [parent, name] = old_nodes[id];
-    numbers[id] = kept[parent] ? add(numbers[parent], kept[id] ? name : smaller_calls_) : numbers[parent];
+    if (kept[parent])
+      numbers[id] = add(numbers[parent], kept[id] ? name : smaller_calls_);
+    else
+      numbers[id] = numbers[parent];  // Which is a [smaller calls] already
     weigh(numbers[id], old_weights[id]);
   }
   return numbers;
@@ -52,9 +52,9 @@ double NameTree::cut_share() const {
   return cut > 0 ? cut / std::accumulate(weights_.begin(), weights_.end(), 0.0) : 0;
 }
 
-std::string NameTree::json() const {
+void NameTree::write(JsonWriter& json) const {
   const auto shown = [](const std::string& text) {
-    return json_string(printable(text.substr(0, kLongestName)) + (text.size() > kLongestName ? "…" : ""));
+    return printable(text.substr(0, kLongestName)) + (text.size() > kLongestName ? "…" : "");
   };
   std::vector<std::string> functions;
   std::vector<std::string> modules;
@@ -72,9 +72,13 @@ std::string NameTree::json() const {
     parents.push_back(parent);
     names.push_back(numbers[id]);
   }
-  return fmt::format(R"("names":[{}],"modules":[{}],"system":[{}],"parent":[{}],"name":[{}])",
-                     fmt::join(functions, ","), fmt::join(modules, ","), fmt::join(system, ","),
-                     fmt::join(parents, ","), fmt::join(names, ","));
+  json.begin_object();
+  json.key("names").value(functions);
+  json.key("modules").value(modules);
+  json.key("system").integers(system);
+  json.key("parent").integers(parents);
+  json.key("name").integers(names);
+  json.end_object();
 }
 
 }  // namespace candor

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "viewer-core/query/selection.h"
+#include "viewer-core/report/json.h"
 
 namespace candor {
 
@@ -30,8 +31,8 @@ class NameTree {
   size_t size() const { return nodes_.size(); }
   /// The share of the weight whose innermost frames have been cut.
   double cut_share() const;
-  /// The JSON members `names`, `modules`, `system`, `parent` and `name`. A parent comes before its children.
-  std::string json() const;
+  /// Writes a `TreeData` (data.js). A parent comes before its children.
+  void write(JsonWriter& json) const;
 
  private:
   std::map<std::pair<std::string, std::string>, uint32_t> name_ids_;

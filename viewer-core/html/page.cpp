@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "schemas/base/text.h"
 #include "schemas/base/units.h"
-#include "viewer-core/html/course.h"
+#include "viewer-core/html/annotations.h"
 
 namespace candor {
 namespace {
@@ -17,16 +18,22 @@ namespace {
 constexpr size_t kMostDataBytes = 19'000'000;
 constexpr size_t kMostDiffNodes = 50'000;
 
+std::string base64(std::span<const Bytef> bytes) {
+  using SixBits = boost::archive::iterators::transform_width<const Bytef*, 6, 8>;
+  using Digits = boost::archive::iterators::base64_from_binary<SixBits>;
+  const size_t padded_size = (bytes.size() + 2) / 3 * 4;
+  std::string text(padded_size, '=');
+  std::copy(Digits(bytes.data()), Digits(bytes.data() + bytes.size()), text.begin());
+  return text;
+}
+
 /// Deflated, and in base64, which cannot end the element that holds it.
 std::string packed(const std::string& json) {
   uLongf size = compressBound(json.size());
   std::vector<Bytef> bytes(size);
   if (compress2(bytes.data(), &size, reinterpret_cast<const Bytef*>(json.data()), json.size(), 3) != Z_OK)
     throw Error("out of memory");
-  namespace base64 = boost::beast::detail::base64;
-  std::string text(base64::encoded_size(size), '\0');
-  base64::encode(text.data(), bytes.data(), size);
-  return text;
+  return base64(std::span(bytes).first(size));
 }
 
 std::string banner(const std::string& title, const Completeness& completeness) {
@@ -42,24 +49,47 @@ std::string banner(const std::string& title, const Completeness& completeness) {
   return html + "</div>";
 }
 
+/// The page's `Data` (data.js), packed, and coarsened until it fits. `notes` say how. `diff` may be null.
+std::string page_data(const Selection& selection, DiffTree* diff, std::vector<std::string>& notes) {
+  Query query = selection.query();
+  query.metric = "wall";
+  const Selection wall(selection.profile(), query);
+  SampleHistogram histogram(wall);
+  for (size_t diff_nodes = kMostDiffNodes;; diff_nodes /= 2) {
+    notes = histogram.notes();
+    JsonWriter json;
+    json.begin_object();
+    json.key("metric").value(selection.query().metric);
+    histogram.write(json);
+    write_annotations(wall, histogram, json, notes);
+    json.key("diff");
+    if (diff)
+      diff->write(diff_nodes + 1, json);
+    else
+      json.value(nullptr);
+    json.end_object();
+    std::string data = packed(json.text());
+    if (data.size() <= kMostDataBytes || !histogram.coarsen()) return data;
+  }
+}
+
+std::string run_facts(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  std::string facts = fmt::format("{} on {}, {:g} cores", format_duration(selection.elapsed()),
+                                  profile.recordings[1].host, profile.cores);
+  const size_t recordings = profile.recordings.size() - 1;  // Ids count from 1.
+  if (recordings > 1) facts += fmt::format(" for each of {} recordings", recordings);
+  return facts;
+}
+
 }  // namespace
 
 void write_page(const Selection& selection, const Comparison* comparison, DiffTree& tree, std::FILE* out) {
-  Query query = selection.query();
-  if (query.metric != "cpu" && query.metric != "wall" && query.metric != "wait")
+  const std::string& metric = selection.query().metric;
+  if (metric != "cpu" && metric != "wall" && metric != "wait")
     throw Error("the page shows --metric cpu, wall or wait; for an event, use `top` or `export`");
-  query.metric = "wall";
-  const Selection wall(selection.profile(), query);
-  Cube cube(wall);
-  std::string data;
   std::vector<std::string> notes;
-  for (size_t diff_nodes = kMostDiffNodes;; diff_nodes /= 2) {
-    notes = cube.notes();
-    data =
-        packed(fmt::format(R"({{"metric":"{}",{},{},"diff":{}}})", selection.query().metric, cube.json(),
-                           course_json(wall, cube, notes), comparison ? tree.json(diff_nodes + 1) : "null"));
-    if (data.size() <= kMostDataBytes || !cube.coarsen()) break;
-  }
+  const std::string data = page_data(selection, comparison ? &tree : nullptr, notes);
 
   std::string banners = banner("Completeness", Completeness(selection));
   const auto remark = [&](const std::string& text) {
@@ -82,12 +112,7 @@ void write_page(const Selection& selection, const Comparison* comparison, DiffTr
   fmt::print(out, fmt::runtime(kPageHtml), fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
              fmt::arg("banners", banners), fmt::arg("data", data),
              fmt::arg("command", xml_text(profile.recordings[1].command)),
-             fmt::arg("facts", xml_text(fmt::format(
-                                   "{} on {}, {:g} cores{}", format_duration(selection.elapsed()),
-                                   profile.recordings[1].host, profile.cores,
-                                   profile.recordings.size() > 2 ? fmt::format(" for each of {} recordings",
-                                                                               profile.recordings.size() - 1)
-                                                                 : ""))));
+             fmt::arg("facts", xml_text(run_facts(selection))));
 }
 
 }  // namespace candor

@@ -11,15 +11,27 @@ namespace candor {
 /// The call trees of a run and of its baselines, joined by the names that survive a rebuild.
 class DiffTree {
  public:
+  struct Times {
+    Nanos cpu = 0;
+    Nanos wall = 0;
+    Nanos wait = 0;
+
+    void operator+=(const Times& other) {
+      cpu += other.cpu;
+      wall += other.wall;
+      wait += other.wait;
+    }
+  };
+
   void add(const Selection& selection, bool is_baseline);
-  /// A JSON object with at most about `limit` nodes.
-  std::string json(size_t limit);
+  /// Cuts the tree to about `limit` nodes, and writes it as the `diff` of `Data` (data.js).
+  void write(size_t limit, JsonWriter& json);
   double cut_share() const { return tree_.cut_share(); }
 
  private:
   NameTree tree_;
-  std::vector<std::array<Nanos, 6>>
-      times_;  // By node: CPU, wall and wait now, then summed over the baselines
+  std::vector<Times> now_;     // By node
+  std::vector<Times> before_;  // The same, summed over the baselines
   Nanos baselines_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 namespace candor {
 
@@ -39,17 +38,24 @@ std::vector<uint32_t> CallTree::in_display_order(size_t limit) const {
   std::ranges::stable_sort(heaviest, std::greater(), [&](uint32_t id) { return nodes[id].total; });
   if (limit != 0 && heaviest.size() > limit) heaviest.resize(limit);
 
+  // Each child goes to the front of its parent's list, lightest first. Zero ends a list.
   std::vector<uint32_t> first_child(nodes.size());
   std::vector<uint32_t> next_sibling(nodes.size());
-  for (auto id = heaviest.rbegin(); id != heaviest.rend(); ++id)
-    next_sibling[*id] = std::exchange(first_child[nodes[*id].parent], *id);
+  for (auto id = heaviest.rbegin(); id != heaviest.rend(); ++id) {
+    const uint32_t parent = nodes[*id].parent;
+    next_sibling[*id] = first_child[parent];
+    first_child[parent] = *id;
+  }
+
   std::vector<uint32_t> order;
-  for (std::vector<uint32_t> pending{first_child[0]}; !pending.empty();) {
+  std::vector<uint32_t> pending{first_child[0]};
+  while (!pending.empty()) {
     const uint32_t id = pending.back();
     pending.pop_back();
     if (id == 0) continue;
     order.push_back(id);
-    pending.insert(pending.end(), {next_sibling[id], first_child[id]});
+    pending.push_back(next_sibling[id]);
+    pending.push_back(first_child[id]);  // On top, so that children come before siblings
   }
   return order;
 }

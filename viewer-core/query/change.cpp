@@ -10,8 +10,22 @@ constexpr double kNormal99 = 2.326;
 /// The 99th percentile of Student's t, for two or more degrees of freedom.
 double student_99(size_t freedom) {
   constexpr double kFromTwo[] = {6.965, 4.541, 3.747, 3.365, 3.143, 2.998, 2.896, 2.821, 2.764};
-  return freedom - 2 < std::size(kFromTwo) ? kFromTwo[freedom - 2]
-                                           : kNormal99 + 4.4 / static_cast<double>(freedom);
+  if (freedom - 2 < std::size(kFromTwo)) return kFromTwo[freedom - 2];
+  return kNormal99 + 4.4 / static_cast<double>(freedom);  // An approximation beyond the table
+}
+
+/// The spread of the baselines, which includes their sampling noise.
+double noise_between_runs(std::span<const Estimate> baselines, double mean) {
+  if (baselines.size() < kBaselinesForNoise) {
+    const double difference = std::abs(baselines.front().value - baselines.back().value);
+    return std::max(kNoiseFloor * mean, difference);
+  }
+  const auto count = static_cast<double>(baselines.size());
+  double squares = 0;
+  for (const Estimate& baseline : baselines) squares += std::pow(baseline.value - mean, 2);
+  const double variance = squares / (count - 1);
+  // A prediction interval for one more run
+  return student_99(baselines.size() - 1) * std::sqrt(variance * (1 + 1 / count));
 }
 
 ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyRow& now,
@@ -30,13 +44,14 @@ ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyR
   return row;
 }
 
+/// How much longer the machine took for a fixed calibration loop, as a share; zero if unknown.
 double slowdown_of(const Tally& now, std::span<const Tally* const> baselines) {
-  double pace = 0;
+  double baseline_loop_time = 0;
   for (const Tally* baseline : baselines) {
     if (baseline->pace == 0 || now.pace == 0) return 0;
-    pace += baseline->pace / static_cast<double>(baselines.size());
+    baseline_loop_time += baseline->pace / static_cast<double>(baselines.size());
   }
-  return now.pace / pace - 1;
+  return now.pace / baseline_loop_time - 1;
 }
 
 }  // namespace
@@ -44,19 +59,13 @@ double slowdown_of(const Tally& now, std::span<const Tally* const> baselines) {
 Change compare(Estimate now, std::span<const Estimate> baselines) {
   const auto count = static_cast<double>(baselines.size());
   double mean = 0;
-  double sampling = now.variance;
+  double sampling_variance = now.variance;
   for (const Estimate& baseline : baselines) {
     mean += baseline.value / count;
-    sampling += baseline.variance / count / count;
+    sampling_variance += baseline.variance / count / count;
   }
-  double squares = 0;
-  for (const Estimate& baseline : baselines) squares += std::pow(baseline.value - mean, 2);
-  // A prediction interval for one more run. The spread of the baselines includes their sampling noise.
-  const double between_runs =
-      baselines.size() >= kBaselinesForNoise
-          ? student_99(baselines.size() - 1) * std::sqrt(squares / (count - 1) * (1 + 1 / count))
-          : std::max(kNoiseFloor * mean, std::abs(baselines.front().value - baselines.back().value));
-  return {mean, now.value, std::max(between_runs, kNormal99 * std::sqrt(sampling))};
+  const double sampling_noise = kNormal99 * std::sqrt(sampling_variance);
+  return {mean, now.value, std::max(noise_between_runs(baselines, mean), sampling_noise)};
 }
 
 Changes compare(const Tally& now, std::span<const Tally* const> baselines) {

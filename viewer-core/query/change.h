@@ -1,4 +1,7 @@
 // How a run differs from its baselines, and how much of that could be chance.
+//
+// The noise of an amount is the greatest of three bounds: the error of sampling, the spread between the
+// baselines, and what a slower machine explains. Only growth beyond it counts as a regression.
 #pragma once
 
 #include <algorithm>

@@ -8,7 +8,25 @@
 
 namespace candor {
 
+namespace {
+
 constexpr size_t kMostListed = 24;
+
+/// Whether `name` is a whole part of `full`, outside template arguments: `push` in `Queue<int>::push(int)`.
+bool has_name_part(const std::string& full, const std::string& name) {
+  if (name.empty()) return false;
+  for (size_t at = full.find(name); at != std::string::npos; at = full.find(name, at + 1)) {
+    const std::string_view before = std::string_view(full).substr(0, at);
+    const std::string_view after = std::string_view(full).substr(at + name.size());
+    const bool in_template = std::ranges::count(before, '<') != std::ranges::count(before, '>');
+    const bool starts_part = before.empty() || before.ends_with(':') || before.ends_with(' ');
+    const bool ends_part = after.empty() || after[0] == '(' || after[0] == '<' || after[0] == '.';
+    if (!in_template && starts_part && ends_part) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 void refuse(std::string_view option, std::string_view wanted, const std::set<std::string>& existing) {
   std::vector<std::string> listed(existing.begin(), existing.end());
@@ -32,19 +50,10 @@ bool range_holds(std::string_view range, int64_t number) {
 }
 
 std::vector<bool> find_functions(const Profile& profile, const std::string& name) {
+  // From the strictest; the first that finds anything decides.
   const std::function<bool(const std::string&)> meanings[] = {
       [&](const std::string& full) { return full == name; },
-      [&](const std::string& full) {
-        for (size_t at = full.find(name); at != std::string::npos && !name.empty();
-             at = full.find(name, at + 1)) {
-          const size_t end = at + name.size();
-          const bool outside = std::count(&full[0], &full[at], '<') == std::count(&full[0], &full[at], '>');
-          if (outside && (at == 0 || full[at - 1] == ':' || full[at - 1] == ' ') &&
-              (end == full.size() || full[end] == '(' || full[end] == '<' || full[end] == '.'))
-            return true;
-        }
-        return false;
-      },
+      [&](const std::string& full) { return has_name_part(full, name); },
       [&](const std::string& full) { return name_matches(name, full); }};
   std::vector<bool> found(profile.functions.size());
   for (const auto& means : meanings) {

@@ -31,11 +31,15 @@ std::vector<bool> choose(std::string_view option, const std::vector<std::string>
   const auto mark = [&](std::string_view wanted) {
     const std::string pattern(wanted);
     bool any = false;
-    for (size_t id = 1; id < table.size(); ++id)
-      if (matches(pattern, table[id])) chosen[id] = any = true;
+    for (size_t id = 1; id < table.size(); ++id) {
+      if (!matches(pattern, table[id])) continue;
+      chosen[id] = true;
+      any = true;
+    }
     return any;
   };
   for (const std::string& filter : filters) {
+    // A name may hold a comma, so the filter is tried whole before it is taken for a list.
     if (mark(filter)) continue;
     std::vector<std::string_view> parts = split(filter, ',');
     if (parts.empty()) parts.emplace_back();

@@ -18,8 +18,8 @@ double parallelism(const auto& amounts) {
 }
 
 Nanos saving(const auto& amounts, double cores) {
-  return std::max<Nanos>(
-      amounts.wall - std::llround(static_cast<double>(amounts.busy) / std::max(cores, 1.0)), 0);
+  const Nanos on_all_cores = std::llround(static_cast<double>(amounts.busy) / std::max(cores, 1.0));
+  return std::max<Nanos>(amounts.wall - on_all_cores, 0);
 }
 
 /// A parallel loop whose threads finish at different times stays above this.
@@ -54,6 +54,49 @@ struct Bucket {
   }
 };
 
+uint32_t function_with_most(const std::map<uint32_t, Nanos>& time_by_function) {
+  return std::ranges::max_element(time_by_function, {}, [](const auto& entry) { return entry.second; })
+      ->first;
+}
+
+/// Each stack gives its saving to the innermost candidate on it. The candidate with the most wins.
+uint32_t innermost_candidate(const Selection& selection, std::span<const Entry> entries,
+                             const std::map<uint32_t, const Group*>& candidates) {
+  std::map<uint32_t, Nanos> votes;
+  std::vector<const FrameInfo*> frames;
+  for (const Entry& entry : entries) {
+    const Nanos saved = saving(entry.amounts, selection.profile().cores);
+    if (saved == 0) continue;
+    selection.stack_of(entry, frames);
+    const auto innermost = std::ranges::find_if(
+        frames, [&](const FrameInfo* frame) { return candidates.contains(frame->function); });
+    if (innermost != frames.end()) votes[(*innermost)->function] += saved;
+  }
+  return function_with_most(votes);
+}
+
+/// A phase is an unbroken run of serial buckets. The greatest saving comes first.
+std::vector<SerialPhase> serial_phases(const Selection& selection, const std::vector<Bucket>& buckets,
+                                       Nanos step) {
+  const double cores = selection.profile().cores;
+  const auto start_of = [&](size_t bucket) { return selection.from() + static_cast<Nanos>(bucket) * step; };
+  std::vector<SerialPhase> phases;
+  for (size_t first = 0; first < buckets.size();) {
+    Bucket sum;
+    size_t end = first;
+    for (; end < buckets.size() && is_serial(buckets[end].amounts, cores); ++end) sum.add(buckets[end]);
+    if (!sum.wall_by_function.empty())
+      phases.push_back({.start = start_of(first),
+                        .end = std::min(start_of(end), selection.to()),
+                        .function = function_with_most(sum.wall_by_function),
+                        .parallelism = parallelism(sum.amounts),
+                        .saving = saving(sum.amounts, cores)});
+    first = end + 1;
+  }
+  std::ranges::stable_sort(phases, std::greater(), &SerialPhase::saving);
+  return phases;
+}
+
 }  // namespace
 
 std::vector<SerialFunction> serial_functions(const Selection& selection) {
@@ -74,12 +117,14 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std:
   const std::span entries(totals.begin(), std::ranges::find(totals, false, &Entry::sampled));
   Nanos underused = 0;  // No saving can be greater.
   for (const Entry& entry : entries) underused += entry.amounts.underused;
-  if (profile.meta("parallel_wall_ns") < profile.end / 50 || underused < least) return std::nullopt;
+  const bool hardly_parallel = profile.meta("parallel_wall_ns") < profile.end / 50;
+  if (hardly_parallel || underused < least) return std::nullopt;
   Groups groups = group_by(selection, {Dimension::function}, entries);
   const auto saving_of = [&](const Group& group) { return saving(group.total, profile.cores); };
   std::erase_if(groups.rows, [&](const Group& group) {
-    return !is_serial(group.total, profile.cores) || profile.module_of(*group.frame).is_label ||
-           profile.functions[group.frame->function].role != Role::work || saving_of(group) < least;
+    const bool is_label = profile.module_of(*group.frame).is_label;
+    const bool is_work = profile.functions[group.frame->function].role == Role::work;
+    return is_label || !is_work || !is_serial(group.total, profile.cores) || saving_of(group) < least;
   });
   if (groups.rows.empty()) return std::nullopt;
 
@@ -89,17 +134,7 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std:
   std::map<uint32_t, const Group*> candidates;
   for (const Group& group : groups.rows)
     if (saving_of(group) >= most * 2 / 3) candidates[group.frame->function] = &group;
-  std::map<uint32_t, Nanos> votes;
-  std::vector<const FrameInfo*> frames;
-  for (const Entry& entry : entries) {
-    if (saving(entry.amounts, profile.cores) == 0) continue;
-    selection.stack_of(entry, frames);
-    const auto innermost = std::ranges::find_if(
-        frames, [&](const FrameInfo* frame) { return candidates.contains(frame->function); });
-    if (innermost != frames.end()) votes[(*innermost)->function] += saving(entry.amounts, profile.cores);
-  }
-  const uint32_t function =
-      std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+  const uint32_t function = innermost_candidate(selection, entries, candidates);
   const Group& best = *candidates[function];
   return SerialFunction{function,
                         hottest_lines(selection, entries).at(function),
@@ -109,43 +144,32 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std:
                         saving_of(best)};
 }
 
-SerialCourse serial_course(const Selection& selection) {
+SerialTimeline serial_timeline(const Selection& selection) {
   const Profile& profile = selection.profile();
   Amounts all;
   for (const Entry& entry : sampled_totals(selection)) all += entry.amounts;
   const Nanos length = selection.to() - selection.from();
-  const Nanos step =
-      std::max(length / kMostBuckets, kSamplesPerBucket * all.cpu / std::max<int64_t>(all.samples, 1)) + 1;
+  const Nanos several_samples = kSamplesPerBucket * all.cpu / std::max<int64_t>(all.samples, 1);
+  const Nanos step = std::max(length / kMostBuckets, several_samples) + 1;
 
-  SerialCourse course{.wall_by_busy_cores = std::vector<Nanos>(whole_cores(profile.cores) + 1)};
+  SerialTimeline timeline{.wall_by_busy_cores = std::vector<Nanos>(whole_cores(profile.cores) + 1)};
   std::vector<Bucket> buckets(length / step + 1);
   Nanos claimed = 0;
   selection.for_each_sample([&](Nanos time, const Entry& sample) {
     const Amounts& amounts = sample.amounts;
     if (amounts.wall <= 0) return;
     claimed += amounts.wall;
-    course.wall_by_busy_cores[checked_id(amounts.busy / amounts.wall, course.wall_by_busy_cores.size())] +=
-        amounts.wall;
+    const uint32_t busy_cores = checked_id(amounts.busy / amounts.wall, timeline.wall_by_busy_cores.size());
+    timeline.wall_by_busy_cores[busy_cores] += amounts.wall;
     Bucket& bucket = buckets[std::min<size_t>((time - selection.from()) / step, buckets.size() - 1)];
     bucket.amounts += amounts;
     if (amounts.underused > 0)
       bucket.wall_by_function[selection.leaf_of(sample.stack).function] += amounts.wall;
   });
-  course.wall_by_busy_cores[0] += std::max<Nanos>(selection.elapsed() - claimed, 0);
+  timeline.wall_by_busy_cores[0] += std::max<Nanos>(selection.elapsed() - claimed, 0);
 
-  for (size_t first = 0, end = 0; first < buckets.size(); first = end + 1) {
-    Bucket phase;
-    for (end = first; end < buckets.size() && is_serial(buckets[end].amounts, profile.cores); ++end)
-      phase.add(buckets[end]);
-    if (phase.wall_by_function.empty()) continue;
-    const auto top =
-        std::ranges::max_element(phase.wall_by_function, {}, [](const auto& entry) { return entry.second; });
-    course.phases.push_back({selection.from() + static_cast<Nanos>(first) * step,
-                             std::min(selection.from() + static_cast<Nanos>(end) * step, selection.to()),
-                             top->first, parallelism(phase.amounts), saving(phase.amounts, profile.cores)});
-  }
-  std::ranges::stable_sort(course.phases, std::greater(), &SerialPhase::saving);
-  return course;
+  timeline.phases = serial_phases(selection, buckets, step);
+  return timeline;
 }
 
 }  // namespace candor

@@ -1,4 +1,8 @@
 // Finds the functions and phases that leave cores idle.
+//
+// A sample has a share of the wall clock, and `busy`: that share times the cores then at useful work. So over
+// any set of samples, busy / wall is the parallelism. Spread evenly over all cores, the same work would take
+// busy / cores, and the rest of its wall time is the saving: an upper bound, as in Amdahl's law.
 #pragma once
 
 #include <optional>
@@ -28,11 +32,11 @@ struct SerialPhase {
 /// Both want a selection whose metric is wall time. The greatest saving comes first.
 std::vector<SerialFunction> serial_functions(const Selection& selection);
 
-struct SerialCourse {
+struct SerialTimeline {
   std::vector<SerialPhase> phases;
   std::vector<Nanos> wall_by_busy_cores;  // Entry 0 is the rest of the elapsed time.
 };
-SerialCourse serial_course(const Selection& selection);
+SerialTimeline serial_timeline(const Selection& selection);
 
 /// The function that most deserves parallelising, with what it calls, if the program is parallel at
 /// all and the saving is at least 3% of the elapsed time. `totals` are the selection's.

@@ -11,7 +11,8 @@ constexpr Nanos kShortestSlot = 20 * kMillisecond;
 constexpr Nanos kMostCells = Nanos{1} << 22;
 
 size_t SharedWall::place(uint32_t recording, Nanos time) const {
-  return recording * slots_ + std::min<size_t>(std::max<Nanos>(time, 0) / step_, slots_ - 1);
+  const size_t slot = std::max<Nanos>(time, 0) / step_;
+  return recording * slots_ + std::min(slot, slots_ - 1);
 }
 
 SharedWall::SharedWall(const Profile& profile, const std::vector<bool>& recordings) {
@@ -43,8 +44,13 @@ SharedWall::SharedWall(const Profile& profile, const std::vector<bool>& recordin
       all_wall += wall[at];
       longest = std::max(longest, wall[at]);
     }
-    for (size_t at = slot; at < work.size(); at += slots_)
-      if (wall[at] > 0) factors_[at] = work[at] / all_work * std::min(all_wall, longest) / wall[at];
+    // The recordings share one clock, so together they get no more than the slot's length.
+    const float to_share = std::min(all_wall, longest);
+    for (size_t at = slot; at < work.size(); at += slots_) {
+      if (wall[at] <= 0) continue;
+      const float deserved = work[at] / all_work * to_share;
+      factors_[at] = deserved / wall[at];
+    }
   }
 }
 

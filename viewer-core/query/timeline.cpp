@@ -18,16 +18,21 @@ void for_each_bucket(const Timeline& timeline, Nanos start, Nanos end, Visit vis
   }
 }
 
+Coverage coverage_during(const Loss& loss) {
+  const bool dropped = describe(loss.cause).severity == Severity::truncated;
+  if (!dropped && loss.cause != Cause::paused) return Coverage::whole;
+  if (loss.thinned) return Coverage::thinned;
+  return dropped ? Coverage::lost : Coverage::paused;
+}
+
 void mark_coverage(const Selection& selection, Timeline& timeline) {
   const Profile& profile = selection.profile();
   timeline.coverage.assign(profile.recordings.size(), std::vector<Coverage>(timeline.busy_cores.size()));
   for (const LossInfo& entry : profile.losses) {
     const Loss& loss = entry.loss;
-    const bool dropped = describe(loss.cause).severity == Severity::truncated;
-    if (!selection.has_recording(entry.recording) || loss.end == 0 ||
-        (!dropped && loss.cause != Cause::paused))
-      continue;
-    const Coverage coverage = loss.thinned ? Coverage::thinned : dropped ? Coverage::lost : Coverage::paused;
+    const Coverage coverage = coverage_during(loss);
+    const bool has_time = loss.end != 0;
+    if (!selection.has_recording(entry.recording) || !has_time || coverage == Coverage::whole) continue;
     const Nanos end = loss.cause == Cause::sampling_ended ? profile.end : loss.end;
     for_each_bucket(timeline, std::min(loss.start, end - 1), end, [&](size_t bucket, double share) {
       if (coverage == Coverage::paused && share < 0.5) return;
@@ -48,8 +53,8 @@ std::vector<std::vector<Coverage>> coverage_by_recording(const Selection& select
 
 bool is_useful(const Profile& profile, uint32_t stack) {
   for (; stack != 0; stack = profile.stacks[stack].parent) {
-    const Role role =
-        profile.functions[profile.frames_at(profile.stacks[stack].location).back().function].role;
+    const FrameInfo& frame = profile.frames_at(profile.stacks[stack].location).back();
+    const Role role = profile.functions[frame.function].role;
     if (role != Role::inherited) return role == Role::work;
   }
   return true;
@@ -83,12 +88,18 @@ Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit
   selection.for_each_sample([&](Nanos time, const Entry& sample) {
     ThreadActivity* row = rows[sample.thread];
     const bool useful = sample.amounts.cpu > 0 && is_useful(profile, sample.stack);
-    for_each_bucket(
-        timeline, time - sample.amounts.cpu - sample.amounts.wait, time, [&](size_t bucket, double share) {
-          if (useful) timeline.busy_cores[bucket] += share;
-          if (row)
-            (sample.amounts.wait > 0 ? row->waiting : useful ? row->working : row->spinning)[bucket] += share;
-        });
+    // A sample stands for the time that led up to it.
+    const Nanos start = time - sample.amounts.cpu - sample.amounts.wait;
+    for_each_bucket(timeline, start, time, [&](size_t bucket, double share) {
+      if (useful) timeline.busy_cores[bucket] += share;
+      if (!row) return;
+      if (sample.amounts.wait > 0)
+        row->waiting[bucket] += share;
+      else if (useful)
+        row->working[bucket] += share;
+      else
+        row->spinning[bucket] += share;
+    });
   });
   return timeline;
 }

@@ -33,6 +33,13 @@ Finding judge_one(const Warning& warning, const TrustPolicy& policy, double whol
   return {name, 0, "a note"};
 }
 
+bool is_growth(const Finding& finding) { return !finding.metric.empty(); }
+
+std::string status_word(const Finding& finding) {
+  if (finding.status != 0) return "fail";
+  return is_growth(finding) ? "pass" : "allowed";
+}
+
 Table findings_table(const std::vector<Finding>& findings) {
   Table table{.columns = {{"name", "Check"},
                           {"status", "Status"},
@@ -44,13 +51,9 @@ Table findings_table(const std::vector<Finding>& findings) {
                           {"noise", ""}}};
   for (const Finding& finding : findings) {
     const Change& change = finding.change;
-    const bool is_growth = !finding.metric.empty();
-    auto& row = table.rows.emplace_back(std::vector<Cell>{finding.name,
-                                                          finding.status != 0 ? "fail"
-                                                          : is_growth         ? "pass"
-                                                                              : "allowed",
-                                                          finding.reason});
-    if (is_growth)
+    auto& row =
+        table.rows.emplace_back(std::vector<Cell>{finding.name, status_word(finding), finding.reason});
+    if (is_growth(finding))
       row.insert(row.end(), {finding.metric, change.baseline, change.value, change.change(), change.noise});
     row.resize(table.columns.size());
   }
@@ -60,15 +63,13 @@ Table findings_table(const std::vector<Finding>& findings) {
 }
 
 std::string conclusion(const std::vector<Finding>& findings, int status) {
+  if (status == 0) return "PASS";
   std::vector<std::string> failed;
   for (const Finding& finding : findings)
     if (finding.status == status && std::ranges::count(failed, finding.name) == 0)
       failed.push_back(finding.name);
-  return status == 0 ? "PASS"
-                     : fmt::format("FAIL: {} ({})",
-                                   status == kExitUntrusted ? "the data cannot be trusted"
-                                                            : "slower than the baseline",
-                                   fmt::join(failed, ", "));
+  const char* reason = status == kExitUntrusted ? "the data cannot be trusted" : "slower than the baseline";
+  return fmt::format("FAIL: {} ({})", reason, fmt::join(failed, ", "));
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ std::optional<bool> touches_range(const Selection& selection, Cause cause) {
     const Loss& loss = entry.loss;
     if (loss.cause != cause) continue;
     const bool inside = loss.start <= selection.to() && (open_ended || loss.end >= selection.from());
-    touches = touches.value_or(false) || loss.end == 0 || inside;
+    const bool time_unknown = loss.end == 0;
+    touches = touches.value_or(false) || time_unknown || inside;
   }
   return touches;
 }
@@ -29,13 +30,13 @@ Completeness::Completeness(const Selection& selection) {
   const Profile& profile = selection.profile();
   for (size_t kind = 0; kind < std::size(stacks_); ++kind)
     stacks_[kind] = profile.meta(fmt::format("{}_stacks", kStackKindNames[kind]));
-  for (Statement row =
-           profile.database.prepare("SELECT cause, message, remedy, share FROM warnings ORDER BY rowid");
-       row.step();) {
+  Statement row =
+      profile.database.prepare("SELECT cause, message, remedy, share FROM warnings ORDER BY rowid");
+  while (row.step()) {
     Entry entry{{find_cause(row.text(0)).value_or(Cause::unknown), row.text(1), row.text(2)}};
     if (!row.is_null(3)) entry.share = row.real(3);
     if (selection.has_time_range()) entry.in_range = touches_range(selection, entry.cause);
-    if (entry.in_range)
+    if (entry.in_range.has_value())
       entry.message +=
           *entry.in_range ? " The chosen range is affected." : " The chosen range is not affected.";
     severity_ = std::max(severity_, describe(entry.cause).severity);

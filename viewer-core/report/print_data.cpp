@@ -1,17 +1,12 @@
 // JSON and CSV. Both are written a row at a time.
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "schemas/base/text.h"
+#include "viewer-core/report/json.h"
 #include "viewer-core/report/report.h"
 
 namespace candor {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string dump(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 Json to_json(const Cell& cell) {
   return std::visit(
@@ -46,10 +41,9 @@ Json to_json(const Completeness& completeness) {
 
 std::string csv_text(std::string_view bytes) {
   std::string text = printable(bytes);
-  // A spreadsheet would run it as a formula.
-  if (const std::string_view start = trim(text);
-      !start.empty() && std::string_view("=+-@").find(start[0]) != std::string_view::npos)
-    text.insert(0, "'");
+  const std::string_view trimmed = trim(text);
+  const bool spreadsheet_would_run_it = trimmed.find_first_of("=+-@") == 0;
+  if (spreadsheet_would_run_it) text.insert(0, "'");
   if (text.find_first_of(",;\"") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
@@ -60,34 +54,44 @@ std::string csv_cell(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return csv_text(*text);
   if (const auto* numbers = std::get_if<std::vector<double>>(&cell))
     return fmt::format("{}", fmt::join(*numbers, " "));
-  return std::holds_alternative<std::monostate>(cell) ? "" : dump(to_json(cell));
+  return std::holds_alternative<std::monostate>(cell) ? "" : json_text(to_json(cell));
+}
+
+Json row_to_json(const Table& table, const std::vector<Cell>& row) {
+  Json object = Json::object();
+  for (size_t i = 0; i < row.size(); ++i) {
+    const std::string& key = table.columns[i].key;
+    if (!key.empty()) object[key] = to_json(row[i]);
+  }
+  return object;
 }
 
 }  // namespace
 
-std::string json_string(const std::string& bytes) { return dump(bytes); }
-
+// Each member and each row has a line of its own, for grep and diff. The library has no such layout.
 void print_json(const Report& report, std::FILE* out) {
-  fmt::print(out, "{{\"completeness\": {}", dump(to_json(report.completeness)));
+  const auto print_member = [&](const std::string& key, const Json& value) {
+    fmt::print(out, ",\n {}: {}", json_text(key), json_text(value));
+  };
+  fmt::print(out, "{{\"completeness\": {}", json_text(to_json(report.completeness)));
   Json baselines;
   for (const Baseline& baseline : report.baselines)
     baselines.push_back({{"name", baseline.name}, {"completeness", to_json(baseline.completeness)}});
-  if (!baselines.empty()) fmt::print(out, ",\n \"baselines\": {}", dump(baselines));
+  if (!baselines.empty()) print_member("baselines", baselines);
   for (const Fact& fact : report.facts)
-    if (!fact.column.key.empty())
-      fmt::print(out, ",\n {}: {}", dump(fact.column.key), dump(to_json(fact.value)));
+    if (!fact.column.key.empty()) print_member(fact.column.key, to_json(fact.value));
   for (const Table& table : report.tables) {
-    fmt::print(out, ",\n {}: [", dump(table.key));
+    fmt::print(out, ",\n {}: [", json_text(table.key));
+    std::string_view separator;
     for (const std::vector<Cell>& row : table.rows) {
-      Json object = Json::object();
-      for (size_t i = 0; i < row.size(); ++i)
-        if (!table.columns[i].key.empty()) object[table.columns[i].key] = to_json(row[i]);
-      fmt::print(out, "{}\n  {}", &row == table.rows.data() ? "" : ",", dump(object));
+      fmt::print(out, "{}\n  {}", separator, json_text(row_to_json(table, row)));
+      separator = ",";
     }
     fmt::print(out, "]");
-    if (table.omitted > 0) fmt::print(out, ",\n {}: {}", dump(table.key + "_omitted"), table.omitted);
+    if (table.omitted > 0) print_member(table.key + "_omitted", table.omitted);
   }
-  fmt::print(out, ",\n \"notes\": {}}}\n", dump(report.notes));
+  print_member("notes", report.notes);
+  fmt::print(out, "}}\n");
 }
 
 void print_csv(const Report& report, std::FILE* out) {

@@ -10,14 +10,17 @@
 namespace candor {
 namespace {
 
+constexpr std::string_view kZeroWidthSpace = "&#8203;";
+
 /// Backslashes keep markup out. Mentions and bare addresses need a zero-width space, or a forge links them.
 std::string markdown_text(std::string_view bytes) {
   std::string text;
   for (const char c : printable(bytes)) {
     if (std::string_view("\\`*_[]<>|~&#$!").find(c) != std::string_view::npos) text += '\\';
-    if ((c == '/' && text.ends_with(':')) || (c == '.' && text.ends_with("www"))) text += "&#8203;";
+    const bool continues_address = (c == '/' && text.ends_with(':')) || (c == '.' && text.ends_with("www"));
+    if (continues_address) text += kZeroWidthSpace;
     text += c;
-    if (c == '@') text += "&#8203;";
+    if (c == '@') text += kZeroWidthSpace;
   }
   return text;
 }
@@ -31,6 +34,16 @@ void print_markdown_completeness(const std::string& title, const Completeness& c
   if (!completeness.warnings().empty()) fmt::print(out, "\n");
 }
 
+/// Markdown drops leading spaces, which show the depth in a tree.
+std::string markdown_cell(const Cell& cell, Unit unit) {
+  const auto* text = std::get_if<std::string>(&cell);
+  const std::string escaped = markdown_text(text ? *text : format_cell(cell, unit));
+  const size_t spaces = std::min(escaped.find_first_not_of(' '), escaped.size());
+  std::string indent;
+  for (size_t i = 0; i < spaces; ++i) indent += "&nbsp;";
+  return indent + escaped.substr(spaces);
+}
+
 void print_markdown_table(const Table& table, std::FILE* out) {
   const auto print_row = [&](const auto& cell_at) {
     for (size_t i = 0; i < table.columns.size(); ++i)
@@ -42,17 +55,13 @@ void print_markdown_table(const Table& table, std::FILE* out) {
   fmt::print(out, "\n");
   print_row([&](size_t i) { return markdown_text(table.columns[i].title); });
   print_row([&](size_t i) {
-    return table.columns[i].unit == Unit::plain || table.columns[i].unit >= Unit::code ? "---" : "---:";
+    const Unit unit = table.columns[i].unit;
+    const bool is_text = unit == Unit::plain || unit >= Unit::code;
+    return is_text ? "---" : "---:";
   });
   for (const auto* rows : {&table.rows, &table.footers})
     for (const std::vector<Cell>& row : *rows)
-      print_row([&](size_t i) {
-        const auto* text = std::get_if<std::string>(&row[i]);
-        std::string cell = markdown_text(text ? *text : format_cell(row[i], table.columns[i].unit));
-        const size_t indent = std::min(cell.find_first_not_of(' '), cell.size());
-        return fmt::format("{}{}", fmt::join(std::vector<std::string_view>(indent, "&nbsp;"), ""),
-                           cell.substr(indent));
-      });
+      print_row([&](size_t i) { return markdown_cell(row[i], table.columns[i].unit); });
   if (table.omitted > 0) fmt::print(out, "\n({} more)\n", table.omitted);
 }
 
@@ -60,9 +69,13 @@ void print_markdown_table(const Table& table, std::FILE* out) {
 
 std::string xml_text(std::string_view bytes) {
   std::string text;
-  for (const char c : printable(bytes))
-    text += std::string_view("<>&\"'").find(c) != std::string_view::npos ? fmt::format("&#{};", int{c})
-                                                                         : std::string(1, c);
+  for (const char c : printable(bytes)) {
+    const bool is_markup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
+    if (is_markup)
+      text += fmt::format("&#{};", int{c});
+    else
+      text += c;
+  }
   return text;
 }
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
 
 #include "schemas/base/text.h"
 #include "schemas/base/units.h"
@@ -19,9 +18,11 @@ constexpr std::string_view kGutter = "  ";
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kSeverityColours[] = {"1;32", "1;33", "1;31"};
 
+/// In terminal columns. fmt tells that only through how much it pads.
 size_t width_of(std::string_view text) {
   const size_t wide_enough = 2 * text.size();
-  return wide_enough - (fmt::formatted_size("{:{}}", text, wide_enough) - text.size());
+  const size_t padding = fmt::formatted_size("{:{}}", text, wide_enough) - text.size();
+  return wide_enough - padding;
 }
 
 std::string painted(std::string_view text, std::string_view colour, const TextStyle& style) {
@@ -36,19 +37,26 @@ std::string head_of(std::string_view text, size_t width) {
   return head;
 }
 
+/// `A<int>::f(char)` becomes `A<…>::f(…)`. Text with unbalanced brackets stays as it is.
+std::string without_arguments(const std::string& name) {
+  std::string bare;
+  int depth = 0;
+  for (const char c : name) {
+    if (depth > 0 && (c == '>' || c == ')')) --depth;
+    if (depth == 0) bare += c;
+    if (c == '<' || c == '(') {
+      if (depth == 0) bare += "…";
+      ++depth;
+    }
+  }
+  return depth == 0 ? bare : name;
+}
+
 /// Template arguments and parameters go first, since the name proper says the most.
 std::string shortened(const std::string& text, size_t width, bool is_name) {
   if (width_of(text) <= width) return text;
-  std::string bare;
-  int depth = 0;
-  for (const char c : text) {
-    const bool opens = c == '<' || c == '(';
-    const bool closes = depth > 0 && (c == '>' || c == ')');
-    depth -= closes;
-    if (depth == 0) bare += c;
-    if (opens && depth++ == 0) bare += "…";
-  }
-  if (!is_name || depth != 0 || text.find("::") == std::string::npos) bare = text;
+  const bool is_qualified_name = is_name && text.find("::") != std::string::npos;
+  const std::string bare = is_qualified_name ? without_arguments(text) : text;
   return width_of(bare) <= width ? bare : head_of(bare, width - 1) + "…";
 }
 
@@ -73,8 +81,12 @@ void print_wrapped(std::string_view lead, std::string_view bytes, const TextStyl
       word.remove_prefix(head.size());
       end_line();
     }
-    line.append(used > 0 ? " " : "").append(word);
-    used += (used > 0) + width_of(word);
+    if (used > 0) {
+      line += ' ';
+      ++used;
+    }
+    line += word;
+    used += width_of(word);
   }
   end_line();
 }
@@ -90,16 +102,17 @@ struct ShownColumn {
 /// Narrows the widest text until the table fits. Where that leaves too little, optional columns go.
 void fit(std::vector<ShownColumn>& columns, size_t width) {
   const auto needed = [&](size_t text_width) {
-    return std::accumulate(columns.begin(), columns.end(), size_t{0},
-                           [&](size_t sum, const ShownColumn& column) {
-                             return sum +
-                                    (column.is_text ? std::min(column.width, text_width) : column.width) +
-                                    kGutter.size();
-                           }) -
-           kGutter.size();
+    size_t sum = 0;
+    for (const ShownColumn& column : columns) {
+      sum += column.is_text ? std::min(column.width, text_width) : column.width;
+      sum += kGutter.size();
+    }
+    return sum - kGutter.size();
   };
-  for (size_t i = columns.size(); i-- > 0 && needed(2 * kNarrowestText) > width;)
-    if (columns[i].optional) columns.erase(columns.begin() + static_cast<ptrdiff_t>(i));
+  for (size_t count = columns.size(); count > 0 && needed(2 * kNarrowestText) > width; --count) {
+    const auto column = columns.begin() + static_cast<ptrdiff_t>(count - 1);
+    if (column->optional) columns.erase(column);
+  }
   size_t text_width = width;
   while (text_width > 2 && needed(text_width) > width) --text_width;
   for (ShownColumn& column : columns) {
@@ -109,26 +122,28 @@ void fit(std::vector<ShownColumn>& columns, size_t width) {
   }
 }
 
+ShownColumn format_column(const Table& table, size_t index, const TextStyle& style) {
+  const Column& column = table.columns[index];
+  ShownColumn shown{
+      .cells = {printable(column.title)}, .is_name = column.unit == Unit::plain, .optional = column.optional};
+  const bool may_be_text = column.unit == Unit::plain || column.unit == Unit::code;
+  for (const auto* rows : {&table.rows, &table.footers})
+    for (const std::vector<Cell>& row : *rows) {
+      shown.cells.push_back(format_cell(row[index], column.unit));
+      if (may_be_text && std::holds_alternative<std::string>(row[index])) shown.is_text = true;
+    }
+  for (const std::string& cell : shown.cells) shown.width = std::max(shown.width, width_of(cell));
+  if (style.width == 0 && shown.is_text) shown.width = std::min(shown.width, kWidestPadding);
+  return shown;
+}
+
 void print_table(const Table& table, const TextStyle& style, std::FILE* out) {
   std::vector<ShownColumn> columns;
-  for (size_t i = 0; i < table.columns.size(); ++i) {
-    const Column& column = table.columns[i];
-    if (column.title.empty()) continue;
-    ShownColumn& shown = columns.emplace_back(ShownColumn{{printable(column.title)}});
-    shown.optional = column.optional;
-    shown.is_name = column.unit == Unit::plain;
-    for (const auto* rows : {&table.rows, &table.footers})
-      for (const std::vector<Cell>& row : *rows) {
-        shown.cells.push_back(format_cell(row[i], column.unit));
-        shown.is_text |=
-            std::holds_alternative<std::string>(row[i]) && (shown.is_name || column.unit == Unit::code);
-      }
-    for (const std::string& cell : shown.cells) shown.width = std::max(shown.width, width_of(cell));
-    if (style.width == 0 && shown.is_text) shown.width = std::min(shown.width, kWidestPadding);
-  }
+  for (size_t i = 0; i < table.columns.size(); ++i)
+    if (!table.columns[i].title.empty()) columns.push_back(format_column(table, i, style));
   if (columns.empty()) return;
-  std::ranges::stable_partition(
-      columns, [&](const ShownColumn& column) { return !table.names_last || !column.is_text; });
+  if (table.names_last)
+    std::ranges::stable_partition(columns, [](const ShownColumn& column) { return !column.is_text; });
   if (style.width != 0) fit(columns, style.width);
 
   fmt::print(out, "\n");

@@ -37,6 +37,35 @@ Finding judge_growth(const std::string& name, Measure measure, const Change& cha
           metric, change};
 }
 
+double threshold_of(const Changes& changes, Measure measure, const TrustPolicy& policy) {
+  return policy.max_regression * changes.whole[measure].baseline;
+}
+
+struct Growth {
+  bool is_work;
+  double in_thresholds;  // The change, as a multiple of the threshold
+  Finding finding;
+
+  auto gravity() const { return std::pair(finding.status, in_thresholds); }
+};
+
+/// The graver of the row's growth in wall and in CPU time; nothing if neither passes its threshold.
+std::optional<Growth> worst_growth(const ChangeRow& row, const Changes& changes, const TrustPolicy& policy) {
+  // What has no function, such as idle time, is watched through the totals.
+  if (row.kind == TallyRow::Kind::label) return std::nullopt;
+  std::optional<Growth> worst;
+  for (const Measure measure : {Measure::wall, Measure::cpu}) {
+    const double threshold = threshold_of(changes, measure, policy);
+    const Change& change = row[measure];
+    if (change.change() <= threshold) continue;
+    Growth growth{.is_work = row.kind == TallyRow::Kind::work,
+                  .in_thresholds = change.change() / threshold,
+                  .finding = judge_growth(row.name, measure, change, threshold)};
+    if (!worst || growth.gravity() > worst->gravity()) worst = std::move(growth);
+  }
+  return worst;
+}
+
 }  // namespace
 
 std::vector<Finding> judge_comparability(const Comparison& comparison, const TrustPolicy& policy) {
@@ -58,39 +87,27 @@ std::vector<Finding> judge_comparability(const Comparison& comparison, const Tru
 
 std::vector<Finding> judge_regressions(const Comparison& comparison, const TrustPolicy& policy) {
   const Changes changes = comparison.changes();
-  const auto threshold = [&](Measure measure) {
-    return policy.max_regression * changes.whole[measure].baseline;
-  };
-  struct Grown {
-    bool is_work;
-    double thresholds;
-    Finding finding;
-  };
-  std::vector<Grown> grown;
-  for (const ChangeRow& row : changes.rows) {
-    std::optional<Grown> worst;
-    for (const Measure measure : {Measure::wall, Measure::cpu}) {
-      // What has no function, such as idle time, is watched through the totals.
-      if (row.kind == TallyRow::Kind::label || row[measure].change() <= threshold(measure)) continue;
-      Grown one{row.kind == TallyRow::Kind::work, row[measure].change() / threshold(measure),
-                judge_growth(row.name, measure, row[measure], threshold(measure))};
-      if (!worst ||
-          std::pair(one.finding.status, one.thresholds) > std::pair(worst->finding.status, worst->thresholds))
-        worst = std::move(one);
-    }
-    if (worst) grown.push_back(std::move(*worst));
-  }
+  std::vector<Growth> grown;
+  for (const ChangeRow& row : changes.rows)
+    if (std::optional<Growth> growth = worst_growth(row, changes, policy))
+      grown.push_back(std::move(*growth));
   // A runtime spins for longer because of what the program does, so the program's functions come first.
-  std::ranges::stable_sort(grown, std::greater(), [](const Grown& one) {
-    return std::tuple(one.finding.status, one.is_work, one.thresholds);
+  std::ranges::stable_sort(grown, std::greater(), [](const Growth& growth) {
+    return std::tuple(growth.finding.status, growth.is_work, growth.in_thresholds);
   });
+
   std::vector<Finding> findings;
-  for (size_t noisy = 0; Grown & one : grown)
-    if (one.finding.status != 0 || noisy++ < kNoisyFunctionsShown) findings.push_back(std::move(one.finding));
-  findings.push_back(
-      judge_growth("[total wall]", Measure::wall, changes.whole[Measure::wall], threshold(Measure::wall)));
-  findings.push_back(
-      judge_growth("[total cpu]", Measure::cpu, changes.whole[Measure::cpu], threshold(Measure::cpu)));
+  size_t noisy = 0;
+  for (Growth& growth : grown) {
+    const bool within_noise = growth.finding.status == 0;
+    if (within_noise) ++noisy;
+    if (!within_noise || noisy <= kNoisyFunctionsShown) findings.push_back(std::move(growth.finding));
+  }
+  const auto judge_total = [&](const std::string& name, Measure measure) {
+    return judge_growth(name, measure, changes.whole[measure], threshold_of(changes, measure, policy));
+  };
+  findings.push_back(judge_total("[total wall]", Measure::wall));
+  findings.push_back(judge_total("[total cpu]", Measure::cpu));
   return findings;
 }
 

@@ -81,8 +81,6 @@ struct TextStyle {
 std::string format_cell(const Cell& cell, Unit unit);
 void print_text(const Report& report, const TextStyle& style, std::FILE* out);
 void print_completeness(const Report& report, const TextStyle& style, std::FILE* out);
-/// With its quotes.
-std::string json_string(const std::string& bytes);
 void print_json(const Report& report, std::FILE* out);
 void print_markdown(const Report& report, std::FILE* out);
 /// For an element or an attribute, also of HTML.

@@ -40,8 +40,8 @@ Table phase_table(const Profile& profile, const std::vector<SerialPhase>& phases
                {"to", "To", Unit::seconds},
                {"parallelism", "Busy cores", Unit::ratio},
                {"saving", "Could save", Unit::seconds}}};
-  for (const SerialPhase& phase :
-       std::span(phases).first(table.allow(phases.size(), std::min(limit, kPhasesShown))))
+  const size_t shown = table.allow(phases.size(), std::min(limit, kPhasesShown));
+  for (const SerialPhase& phase : std::span(phases).first(shown))
     table.rows.push_back({profile.functions[phase.function].name, to_seconds(phase.start),
                           to_seconds(phase.end), phase.parallelism, to_seconds(phase.saving)});
   return table;
@@ -52,7 +52,7 @@ Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
       "histogram",
       "Wall time by the number of cores at useful work",
       {{"cores", "Cores"}, {"wall", "Wall", Unit::seconds}, {"share", "Share", Unit::share}, {"", " "}}};
-  Nanos whole = 1;
+  Nanos whole = 1;  // Never zero, since it divides
   for (const Nanos wall : wall_by_busy_cores) whole += wall;
   for (int64_t cores = 0; const Nanos wall : wall_by_busy_cores) {
     const double share = to_seconds(wall) / to_seconds(whole);
@@ -62,6 +62,12 @@ Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
     ++cores;
   }
   return table;
+}
+
+std::string why_no_bottleneck(const Profile& profile) {
+  if (profile.cores <= 1) return "The run was allowed one core, so none stood idle.";
+  if (profile.meta("parallel_wall_ns") == 0) return "The program never worked on two cores at once.";
+  return "No serial function costs as much as 3% of the run.";
 }
 
 }  // namespace
@@ -95,18 +101,14 @@ std::string note_bottleneck(const Selection& selection, Report& report, std::spa
 
 Report serial_view(const Selection& selection, size_t limit) {
   const Selection wall = for_parallelism(selection);
-  const SerialCourse course = serial_course(wall);
+  const SerialTimeline timeline = serial_timeline(wall);
   Report report(wall);
   report.facts.push_back({{"elapsed", "Elapsed", Unit::seconds}, to_seconds(wall.elapsed())});
   report.facts.push_back({{"cores", "Cores"}, wall.profile().cores});
-  report.tables = {function_table(wall, limit), phase_table(wall.profile(), course.phases, limit),
-                   histogram_table(course.wall_by_busy_cores)};
+  report.tables = {function_table(wall, limit), phase_table(wall.profile(), timeline.phases, limit),
+                   histogram_table(timeline.wall_by_busy_cores)};
   const std::string finding = note_bottleneck(selection, report);
-  report.notes.push_back(!finding.empty()            ? finding
-                         : wall.profile().cores <= 1 ? "The run was allowed one core, so none stood idle."
-                         : wall.profile().meta("parallel_wall_ns") == 0
-                             ? "The program never worked on two cores at once."
-                             : "No serial function costs as much as 3% of the run.");
+  report.notes.push_back(finding.empty() ? why_no_bottleneck(wall.profile()) : finding);
   return report;
 }
 

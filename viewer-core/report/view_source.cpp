@@ -45,8 +45,8 @@ void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t
   for (const auto& [line, group] : timed) {
     shown.insert(line);
     const size_t last = std::min<size_t>(size_t{line} + kContextLines, source.lines.size());
-    for (size_t near = std::max(line, kContextLines + 1) - kContextLines; near <= last; ++near)
-      shown.insert(near);
+    const size_t first = line > kContextLines ? line - kContextLines : 1;
+    for (size_t near = first; near <= last; ++near) shown.insert(near);
   }
   for (const uint32_t line : shown) {
     const auto found = timed.find(line);
@@ -58,19 +58,19 @@ void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t
   }
 }
 
+std::string hottest_with_lines(const Profile& profile, const Groups& groups) {
+  for (const Group& group : groups.rows)
+    if (group.frame->line != 0) return profile.functions[group.frame->function].name;
+  throw Error("no sampled function has source lines: compile with -g");
+}
+
 }  // namespace
 
 Report source_view(const Selection& selection, const std::string& function, const SearchPaths& search,
                    size_t limit) {
   const Profile& profile = selection.profile();
   const Groups groups = group_by(selection, {Dimension::function, Dimension::line});
-  std::string name = function;
-  if (name.empty()) {
-    const auto hottest =
-        std::ranges::find_if(groups.rows, [](const Group& group) { return group.frame->line != 0; });
-    if (hottest == groups.rows.end()) throw Error("no sampled function has source lines: compile with -g");
-    name = profile.functions[hottest->frame->function].name;
-  }
+  const std::string name = function.empty() ? hottest_with_lines(profile, groups) : function;
   const std::vector<bool> wanted = find_functions(profile, name);
 
   std::map<uint32_t, std::map<uint32_t, Group>> by_file;
@@ -79,8 +79,10 @@ Report source_view(const Selection& selection, const std::string& function, cons
     if (!wanted[group.frame->function]) continue;
     if (group.frame->line == 0) {
       without_line += group.total;
-    } else if (const auto [line, is_new] = by_file[group.frame->file].emplace(group.frame->line, group);
-               !is_new) {
+      continue;
+    }
+    const auto [line, is_new] = by_file[group.frame->file].emplace(group.frame->line, group);
+    if (!is_new) {
       line->second.self += group.self;
       line->second.total += group.total;
     }

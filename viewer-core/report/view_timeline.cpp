@@ -39,6 +39,13 @@ std::vector<double> with_gaps(std::vector<double> values, const std::vector<Cove
   return values;
 }
 
+/// The last three columns are those that people see: the thread, its CPU time and its bar.
+void add_footer(Table& table, const std::string& title, const std::string& bar) {
+  std::vector<Cell>& row = table.footers.emplace_back(table.columns.size());
+  row[row.size() - 3] = title;
+  row.back() = bar;
+}
+
 }  // namespace
 
 Report timeline_view(const Selection& selection, size_t width, size_t limit) {
@@ -84,15 +91,12 @@ Report timeline_view(const Selection& selection, size_t width, size_t limit) {
   report.facts.push_back({{"start", ""}, to_seconds(timeline.start)});
   report.facts.push_back({{"step", ""}, to_seconds(timeline.step)});
   report.facts.push_back({{"busy_cores", ""}, with_gaps(timeline.busy_cores, coverage)});
-  std::vector<Cell>& all = table.footers.emplace_back(table.columns.size());
-  all.end()[-3] = fmt::format("all, of {:g} cores", peak);
-  all.back() = draw(coverage, timeline.busy_cores, std::max(peak, 1.0), {}, {});
+  add_footer(table, fmt::format("all, of {:g} cores", peak),
+             draw(coverage, timeline.busy_cores, std::max(peak, 1.0), {}, {}));
   if (std::ranges::count(coverage, Coverage::thinned) > 0) {
     std::string bar = "|";
     for (const Coverage bucket : coverage) bar += bucket == Coverage::thinned ? ':' : ' ';
-    std::vector<Cell>& thinned = table.footers.emplace_back(table.columns.size());
-    thinned.end()[-3] = std::string("thinned");
-    thinned.back() = bar + "|";
+    add_footer(table, "thinned", bar + "|");
   }
   report.tables.push_back(std::move(table));
   report.notes.push_back(fmt::format("Each column is {}: {}.", format_duration(timeline.step), kLegend));

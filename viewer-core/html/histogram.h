@@ -1,4 +1,8 @@
-// The page's samples, summed by time bucket, lane and stack. It coarsens itself to stay within a bound.
+// The page's samples, summed by time bucket, lane and stack.
+//
+// A cell holds the CPU, wall and wait time of one key. The page adds up the cells that its user selects.
+// To stay within a bound, the histogram coarsens itself: it joins neighbouring buckets, and folds light
+// stacks into their callers. That moves time between cells and drops none, so each lane's total is exact.
 #pragma once
 
 #include <string>
@@ -14,9 +18,9 @@ struct Lane {
   size_t threads = 1;
 };
 
-class Cube {
+class SampleHistogram {
  public:
-  explicit Cube(const Selection& selection);
+  explicit SampleHistogram(const Selection& selection);
 
   /// Halves the number of buckets and of stacks, as far as each can go. False if neither can.
   bool coarsen();
@@ -28,8 +32,8 @@ class Cube {
   uint32_t lane_of(uint32_t thread) const { return lane_of_[thread]; }
   /// Sentences that say what has been coarsened.
   std::vector<std::string> notes() const;
-  /// The JSON members `tree` and `cells`.
-  std::string json() const;
+  /// Writes the members `tree` and `cells`.
+  void write(JsonWriter& json) const;
 
  private:
   struct Key {
@@ -47,9 +51,11 @@ class Cube {
 
   void choose_lanes(const std::vector<Entry>& totals);
   void build_tree(const std::vector<Entry>& totals);
+  /// The same frames make two stacks: a partial one has a root of its own.
   static size_t place_of(const Entry& entry) {
     return size_t{entry.stack} * 2 + (kind_of(entry.end) == StackKind::partial);
   }
+  /// Shares the entry's time among the buckets of [start, end), in proportion to their overlap.
   void spread(Nanos start, Nanos end, const Entry& entry);
   void add(const Key& key, const Times& times);
 

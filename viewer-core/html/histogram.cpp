@@ -1,4 +1,4 @@
-#include "viewer-core/html/cube.h"
+#include "viewer-core/html/histogram.h"
 
 #include <fmt/format.h>
 
@@ -23,9 +23,12 @@ double importance(const Amounts& amounts) { return to_seconds(amounts.cpu + amou
 
 }  // namespace
 
-Cube::Cube(const Selection& selection) : selection_(selection) {
+SampleHistogram::SampleHistogram(const Selection& selection) : selection_(selection) {
   // 1, 2, 5, 10 ms and so on, so that a range of buckets is easy to type as --from and --to.
-  for (int i = 0; buckets() > kMostBuckets; ++i) step_ = i % 3 == 1 ? step_ * 5 / 2 : step_ * 2;
+  for (int i = 0; buckets() > kMostBuckets; ++i) {
+    const bool from_two_to_five = i % 3 == 1;
+    step_ = from_two_to_five ? step_ * 5 / 2 : step_ * 2;
+  }
   choose_lanes(selection.totals({.by_thread = true, .by_stack = false}));
   build_tree(selection.totals());
   selection.for_each_sample(
@@ -34,7 +37,7 @@ Cube::Cube(const Selection& selection) : selection_(selection) {
       [&](Nanos start, Nanos end, const Entry& entry) { spread(start, end, entry); });
 }
 
-void Cube::choose_lanes(const std::vector<Entry>& totals) {
+void SampleHistogram::choose_lanes(const std::vector<Entry>& totals) {
   const Profile& profile = selection_.profile();
   std::vector<double> weights(profile.threads.size());
   for (const Entry& entry : totals) weights[entry.thread] += importance(entry.amounts);
@@ -42,7 +45,9 @@ void Cube::choose_lanes(const std::vector<Entry>& totals) {
   for (uint32_t id = 1; id < weights.size(); ++id)
     if (weights[id] > 0) threads.push_back(id);
   std::ranges::stable_sort(threads, std::greater(), [&](uint32_t id) { return weights[id]; });
-  const auto own = std::span(threads).first(threads.size() > kMostLanes ? kMostLanes - 1 : threads.size());
+  // If there are too many threads, the last lane is shared by the least busy.
+  const size_t own_lanes = threads.size() > kMostLanes ? kMostLanes - 1 : threads.size();
+  const auto own = std::span(threads).first(own_lanes);
   std::ranges::sort(own, {}, [&](uint32_t id) {
     const ThreadInfo& thread = profile.threads[id];
     return std::tuple(profile.processes[thread.process].rank, thread.process, thread.tid);
@@ -53,7 +58,7 @@ void Cube::choose_lanes(const std::vector<Entry>& totals) {
   for (size_t i = 0; i < threads.size(); ++i) lane_of_[threads[i]] = std::min(i + 1, lanes_.size());
 }
 
-void Cube::build_tree(const std::vector<Entry>& totals) {
+void SampleHistogram::build_tree(const std::vector<Entry>& totals) {
   const Profile& profile = selection_.profile();
   nodes_.resize(profile.stacks.size() * 2);
   std::vector<uint32_t> names(profile.functions.size());
@@ -75,7 +80,7 @@ void Cube::build_tree(const std::vector<Entry>& totals) {
   for (uint32_t& node : nodes_) node = numbers[node];
 }
 
-void Cube::spread(Nanos start, Nanos end, const Entry& entry) {
+void SampleHistogram::spread(Nanos start, Nanos end, const Entry& entry) {
   const Amounts& amounts = entry.amounts;
   start = std::clamp(start, selection_.from(), selection_.to()) - selection_.from();
   end = std::clamp(end, selection_.from(), selection_.to()) - selection_.from();
@@ -85,29 +90,34 @@ void Cube::spread(Nanos start, Nanos end, const Entry& entry) {
     const Nanos until = std::min((start / step_ + 1) * step_, end);
     const double share = until < end ? to_seconds(until - start) / to_seconds(end - start) : 1;
     Times part{};
-    for (size_t i = 0; i < part.size(); ++i)
-      left[i] -= part[i] = std::llround(static_cast<double>(left[i]) * share);
-    add({static_cast<uint32_t>(start / step_), lane_of_[entry.thread], nodes_[place_of(entry)], busy}, part);
+    for (size_t i = 0; i < part.size(); ++i) {
+      part[i] = std::llround(static_cast<double>(left[i]) * share);
+      left[i] -= part[i];
+    }
+    const auto bucket = static_cast<uint32_t>(start / step_);
+    add({bucket, lane_of_[entry.thread], nodes_[place_of(entry)], busy}, part);
     start = until;
   } while (start < end);
-  while (times_.size() > kMostCells && coarsen()) {
-  }
+  while (times_.size() > kMostCells)
+    if (!coarsen()) break;
 }
 
-void Cube::add(const Key& key, const Times& times) {
+void SampleHistogram::add(const Key& key, const Times& times) {
   const uint32_t id = keys_.intern(key);
   if (id == times_.size()) times_.emplace_back();
   for (size_t i = 0; i < times.size(); ++i) times_[id][i] += times[i];
 }
 
-bool Cube::coarsen() {
-  const uint32_t merged = buckets() > kFewestBuckets ? 2 : 1;
-  if (merged == 1 && tree_.size() <= 2 * kFewestNodes) return false;
+bool SampleHistogram::coarsen() {
+  const bool joins_buckets = buckets() > kFewestBuckets;
+  if (!joins_buckets && tree_.size() <= 2 * kFewestNodes) return false;
+  const uint32_t merged = joins_buckets ? 2 : 1;
   step_ *= merged;
-  step_raised_ |= merged > 1;
-  // A small tree is left alone for as long as time can give way. Each kept node may gain a child.
-  const std::vector<uint32_t> numbers =
-      tree_.cut(std::max(tree_.size() * 2 / 5, merged > 1 ? kMostNodes / 10 : kFewestNodes));
+  if (joins_buckets) step_raised_ = true;
+  // A small tree is left alone for as long as time can give way.
+  const size_t fewest_nodes = joins_buckets ? kMostNodes / 10 : kFewestNodes;
+  // Fewer than half are kept, since each may gain a child.
+  const std::vector<uint32_t> numbers = tree_.cut(std::max(tree_.size() * 2 / 5, fewest_nodes));
   for (uint32_t& node : nodes_) node = numbers[node];
   const Interner<Key> keys = std::exchange(keys_, {});
   const std::vector<Times> times = std::exchange(times_, std::vector<Times>(1));
@@ -116,7 +126,7 @@ bool Cube::coarsen() {
   return true;
 }
 
-std::vector<std::string> Cube::notes() const {
+std::vector<std::string> SampleHistogram::notes() const {
   std::vector<std::string> notes;
   if (step_raised_) notes.push_back(fmt::format("Time is in steps of {}.", format_duration(step_)));
   if (const double share = tree_.cut_share(); share > 0)
@@ -128,24 +138,25 @@ std::vector<std::string> Cube::notes() const {
   return notes;
 }
 
-std::string Cube::json() const {
+void SampleHistogram::write(JsonWriter& json) const {
   std::vector<uint32_t> order(times_.size() - 1);
   std::iota(order.begin(), order.end(), 1);
   std::ranges::sort(order, {}, [&](uint32_t id) { return keys_[id]; });
-  std::string text = fmt::format(R"("tree":{{{}}},"cells":{{)", tree_.json());
+  tree_.write(json.key("tree"));
+  json.key("cells").begin_object();
   std::vector<int64_t> values(order.size());
-  const auto column = [&](std::string_view name, auto value_of) {
+  const auto column = [&](const std::string& name, auto value_of) {
     std::ranges::transform(order, values.begin(), value_of);
-    fmt::format_to(std::back_inserter(text), R"("{}":[{}],)", name, fmt::join(values, ","));
+    json.key(name).integers(values);
   };
   column("bucket", [&](uint32_t id) { return keys_[id].bucket; });
   column("lane", [&](uint32_t id) { return keys_[id].lane; });
   column("node", [&](uint32_t id) { return keys_[id].node; });
   column("busy", [&](uint32_t id) { return keys_[id].busy_cores; });
-  for (size_t i = 0; const char* name : {"cpu", "wall", "wait"})
-    column(name, [&, metric = i++](uint32_t id) { return times_[id][metric]; });
-  text.back() = '}';
-  return text;
+  column("cpu", [&](uint32_t id) { return times_[id][0]; });
+  column("wall", [&](uint32_t id) { return times_[id][1]; });
+  column("wait", [&](uint32_t id) { return times_[id][2]; });
+  json.end_object();
 }
 
 }  // namespace candor
