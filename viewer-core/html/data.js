@@ -41,13 +41,17 @@ import { one } from "./format.js";
  * @property {{tree: TreeData, now: Times, before: Times} | null} diff Self times by node
  */
 
+export const COVERAGE_THINNED = "1";
+export const COVERAGE_LOST = "3";
+
 /** @returns {Promise<Data>} The last node of its tree is `[idle]`. */
 export async function loadData() {
   const binary = atob(one("#data").textContent ?? "");
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; ++i) bytes[i] = binary.charCodeAt(i);
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   /** @type {Data} */
-  const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const data = await new Response(inflated).json();
   const { tree } = data;
   tree.parent.push(0);
   tree.name.push(tree.names.length);

@@ -23,8 +23,11 @@ export function showFindings(data, tree, { saving, elapsed }, update) {
     owner[node] = data.tree.system[name] ? owner[tree.parent[node]] : name;
     byName[owner[node] || name] += saving[node];
   }
-  const rows = largest(byName, SERIAL_ROWS).filter((id) => byName[id] > elapsed / 1000).map((id) =>
-    make("tr", {}, amountCell(byName[id], elapsed), nameCell(data.tree.names[id], () => update({ row: id, by: "function" }))));
+  const worthShowing = largest(byName, SERIAL_ROWS).filter((id) => byName[id] > elapsed / 1000);
+  const rows = worthShowing.map((id) => {
+    const name = nameCell(data.tree.names[id], () => update({ row: id, by: "function" }));
+    return make("tr", {}, amountCell(byName[id], elapsed), name);
+  });
   const phases = data.phases.map(({ start, end, name }) =>
     make("button", { onclick: () => update(bucketRange(data, start, end)) }, `${formatTime(start)}: ${name}`));
   one("#serial").replaceChildren(

@@ -12,17 +12,35 @@ import { freshCanvas, one, showTip, themeValue, writeWithin } from "./format.js"
 const FRAME_HEIGHT = 19;
 const NARROWEST_FRAME = 1.5;
 const DEEPEST_ROW = 400;
+const MATCHED_COLOUR = [295, 85];
+const UNMATCHED_COLOUR = [220, 6];
+
+/** The frames that `parent` calls, side by side, the widest first. @param {Box} parent @param {number} scale Pixels per value */
+function childBoxes(parent, scale) {
+  const frames = parent.frame.children(NARROWEST_FRAME / scale).sort((a, b) => b.value - a.value);
+  /** @type {Box[]} */
+  const boxes = [];
+  let x = parent.x;
+  for (const frame of frames) {
+    const width = frame.value * scale;
+    boxes.push({ frame, x, width, parent });
+    x += width;
+  }
+  return boxes;
+}
 
 export class Flame {
   canvas = one("#flame");
   /** @type {Box[][]} */
   rows = [];
+  /** The keyboard's focus is the box at this depth and x. */
   depth = 0;
   x = 0;
   /** @type {TreeData | undefined} */
   names;
   /** @type {boolean[] | undefined} */
   marked;
+  /** The depth of the frame that fills the width. */
   zoomed = 0;
 
   /** @param {Update} update */
@@ -66,18 +84,22 @@ export class Flame {
   move(key) {
     const box = this.boxAt(this.depth, this.x);
     if (!box) return;
-    const depth = this.depth + (key === "ArrowDown" ? 1 : key === "ArrowUp" ? -1 : 0);
+    let depth = this.depth;
+    if (key === "ArrowDown") ++depth;
+    if (key === "ArrowUp") --depth;
     const row = this.rows[depth] ?? [];
-    const next =
-      depth === this.depth
-        ? row[row.indexOf(box) + (key === "ArrowRight" ? 1 : -1)]
-        : row.find((other) => other.parent === box || other === box.parent);
+    let next;
+    if (key === "ArrowDown") next = row.find((other) => other.parent === box);
+    else if (key === "ArrowUp") next = row.find((other) => other === box.parent);
+    else next = row[row.indexOf(box) + (key === "ArrowRight" ? 1 : -1)];
     if (!next) return;
     this.depth = depth;
     this.x = next.x + next.width / 2;
     this.paint();
     const frames = one("#flames");
-    frames.scrollTop = Math.min(depth * FRAME_HEIGHT, Math.max(frames.scrollTop, (depth + 1) * FRAME_HEIGHT - frames.clientHeight));
+    const rowAtTop = depth * FRAME_HEIGHT;
+    const rowAtBottom = rowAtTop + FRAME_HEIGHT - frames.clientHeight;
+    frames.scrollTop = Math.min(rowAtTop, Math.max(frames.scrollTop, rowAtBottom));
   }
 
   /** @param {Frame} root @param {TreeData} names @param {number[]} zoom @param {boolean[] | undefined} marked By name */
@@ -96,36 +118,41 @@ export class Flame {
     this.rows = this.rows.slice(-DEEPEST_ROW / 4);
     this.zoomed = this.depth = this.rows.length - 1;
     const scale = width / top.frame.value;
-    for (let row = [top]; top.frame.value > 0 && this.rows.length <= DEEPEST_ROW; this.rows.push(row)) {
-      row = row.flatMap((parent) => {
-        let x = parent.x;
-        const children = parent.frame.children(NARROWEST_FRAME / scale).sort((a, b) => b.value - a.value);
-        return children.map((frame) => ({ frame, x: (x += frame.value * scale) - frame.value * scale, width: frame.value * scale, parent }));
-      });
+    let row = [top];
+    while (top.frame.value > 0 && this.rows.length <= DEEPEST_ROW) {
+      row = row.flatMap((parent) => childBoxes(parent, scale));
       if (row.length === 0) break;
+      this.rows.push(row);
     }
     Object.assign(this, { names, marked, x: 0 });
     this.paint();
   }
 
+  /** Hue and saturation. A search greys out all but its matches. @param {Frame} frame */
+  colourOf(frame) {
+    if (!this.marked) return frame.tint();
+    return this.marked[frame.name] ? MATCHED_COLOUR : UNMATCHED_COLOUR;
+  }
+
   paint() {
-    const { pen } = freshCanvas(this.canvas, this.rows.length * FRAME_HEIGHT);
-    const [light, text] = [themeValue("flame"), themeValue("text")];
+    const { context } = freshCanvas(this.canvas, this.rows.length * FRAME_HEIGHT);
+    const lightness = themeValue("flame");
+    const text = themeValue("text");
     this.rows.forEach((row, depth) => {
-      pen.globalAlpha = depth < this.zoomed ? 0.55 : 1;
+      context.globalAlpha = depth < this.zoomed ? 0.55 : 1;
       for (const box of row) {
-        const [hue, saturation] = !this.marked ? box.frame.tint() : this.marked[box.frame.name] ? [295, 85] : [220, 6];
-        pen.fillStyle = `hsl(${hue} ${saturation}% ${light})`;
-        pen.fillRect(box.x, depth * FRAME_HEIGHT, box.width - 0.5, FRAME_HEIGHT - 1);
-        pen.fillStyle = text;
+        const [hue, saturation] = this.colourOf(box.frame);
+        context.fillStyle = `hsl(${hue} ${saturation}% ${lightness})`;
+        context.fillRect(box.x, depth * FRAME_HEIGHT, box.width - 0.5, FRAME_HEIGHT - 1);
+        context.fillStyle = text;
         const label = depth === DEEPEST_ROW ? `(zoom in for deeper frames) ${this.label(box)}` : this.label(box);
-        writeWithin(pen, label, box.x, (depth + 0.5) * FRAME_HEIGHT, box.width);
+        writeWithin(context, label, box.x, (depth + 0.5) * FRAME_HEIGHT, box.width);
       }
     });
     const focused = this.boxAt(this.depth, this.x);
     one("#frame").textContent = this.describe(focused).trim().replaceAll("\n", " · ");
-    pen.strokeStyle = text;
+    context.strokeStyle = text;
     if (focused && document.activeElement === this.canvas)
-      pen.strokeRect(focused.x + 0.5, this.depth * FRAME_HEIGHT + 0.5, focused.width - 1.5, FRAME_HEIGHT - 2);
+      context.strokeRect(focused.x + 0.5, this.depth * FRAME_HEIGHT + 0.5, focused.width - 1.5, FRAME_HEIGHT - 2);
   }
 }

@@ -39,7 +39,7 @@ export function themeValue(name) {
 }
 
 /** A steady number from 0 to 1 for a name. @param {string} text */
-export function scatter(text) {
+export function hashFraction(text) {
   let hash = 0;
   for (let i = 0; i < text.length; ++i) hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
   return (hash >>> 0) / 2 ** 32;
@@ -53,20 +53,20 @@ export function freshCanvas(element, height) {
   const width = canvas.clientWidth;
   canvas.width = width * scale;
   canvas.height = height * scale;
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.scale(scale, scale);
-  pen.font = "12px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  return { pen, width };
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(scale, scale);
+  context.font = "12px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  return { context, width };
 }
 
 /**
  * Writes what fits of `text` into a box.
- * @param {CanvasRenderingContext2D} pen @param {string} text @param {number} x @param {number} middle @param {number} width
+ * @param {CanvasRenderingContext2D} context @param {string} text @param {number} x @param {number} middle @param {number} width
  */
-export function writeWithin(pen, text, x, middle, width) {
+export function writeWithin(context, text, x, middle, width) {
   const room = Math.floor((width - 6) / 7);
-  if (room >= 3) pen.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 3, middle, width - 6);
+  if (room >= 3) context.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 3, middle, width - 6);
 }
 
 /** Without text it hides the tip. @param {MouseEvent} event @param {string} text */

@@ -1,5 +1,5 @@
 // The three shapes of the flame graph. Frames are made only as they are drawn.
-import { formatShare, formatTime, scatter } from "./format.js";
+import { formatShare, formatTime, hashFraction } from "./format.js";
 
 /**
  * @import { Data, Metric, TreeData } from "./data.js"
@@ -16,8 +16,10 @@ import { formatShare, formatTime, scatter } from "./format.js";
 
 /** The program is warm, system code cool, and what has no code grey. @param {TreeData} data @param {number} name @returns {[number, number]} */
 function tintOf(data, name) {
-  if (name === 0 || data.names[name] === data.modules[name] || !data.modules[name]) return [220, 8];
-  return data.system[name] ? [190 + 30 * scatter(data.names[name]), 45] : [14 + 34 * scatter(data.names[name]), 85];
+  const hasNoCode = name === 0 || data.names[name] === data.modules[name] || !data.modules[name];
+  if (hasNoCode) return [220, 8];
+  const variation = hashFraction(data.names[name]);
+  return data.system[name] ? [190 + 30 * variation, 45] : [14 + 34 * variation, 85];
 }
 
 /** @param {Tree} tree @param {ArrayLike<number>} total @param {number} node @param {number} least */
@@ -40,8 +42,13 @@ export function topDownFrame(tree, selected, node = 0) {
   };
 }
 
-/** @param {Tree} tree @param {Selected} selected @returns {Frame} */
+/**
+ * The tree from the leaves up. A frame holds the stacks that pass through it, each with a cursor at its next caller.
+ * Its children are those stacks grouped by the cursor's name, with the cursor moved one caller up.
+ * @param {Tree} tree @param {Selected} selected @returns {Frame}
+ */
 export function invertedFrame(tree, { self, total }) {
+  // By name. All frames share it, so each leaves it zeroed.
   const sums = new Float64Array(tree.data.names.length);
   /**
    * @param {number} name @param {number} value
@@ -58,10 +65,12 @@ export function invertedFrame(tree, { self, total }) {
       const wide = new Map();
       for (let i = 0; i < stacks.length; i += 2) sums[tree.name[stacks[i]]] += stacks[i + 1];
       for (let i = 0; i < stacks.length; i += 2) {
-        const id = tree.name[stacks[i]];
-        if (sums[id] < least || stacks[i] === 0) continue;
+        const node = stacks[i];
+        const stackValue = stacks[i + 1];
+        const id = tree.name[node];
+        if (sums[id] < least || node === 0) continue;
         if (!wide.has(id)) wide.set(id, []);
-        wide.get(id)?.push(tree.parent[stacks[i]], stacks[i + 1]);
+        wide.get(id)?.push(tree.parent[node], stackValue);
       }
       const frames = [...wide].map(([id, callers]) => frame(id, sums[id], callers));
       for (let i = 0; i < stacks.length; i += 2) sums[tree.name[stacks[i]]] = 0;
@@ -84,11 +93,12 @@ export function differentialFrame(tree, diff, metric) {
   /** @param {number} node @returns {Frame} */
   const frame = (node) => {
     const change = now[node] - before[node];
+    const sign = change < 0 ? "" : "+";
     return {
       name: tree.name[node],
       value: width[node],
       children: (least) => wideChildren(tree, width, node, least).map(frame),
-      describe: () => `${formatTime(before[node])} before, ${formatTime(now[node])} now (${change < 0 ? "" : "+"}${formatTime(change)})`,
+      describe: () => `${formatTime(before[node])} before, ${formatTime(now[node])} now (${sign}${formatTime(change)})`,
       tint: () => [change > 0 ? 4 : 215, Math.min(95, (200 * Math.abs(change)) / width[node])],
     };
   };

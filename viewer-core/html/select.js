@@ -1,4 +1,7 @@
 // Applies the time range, the threads and the metric, as `analyze top` does.
+//
+// Wall time must add up to the elapsed time. Samples claim their part first, and are scaled down if they claim
+// too much. Time without samples gets what is left, and the rest of that is idle.
 
 /**
  * @import { Data } from "./data.js"
@@ -18,6 +21,7 @@ export function select(data, tree, state) {
   const values = data.cells[state.metric];
   const picked = new Uint8Array(data.lanes.length + 1).fill(state.lanes.length > 0 ? 0 : 1);
   for (const id of state.lanes) picked[id] = 1;
+  // By lane
   const cores = Float64Array.from([1, ...data.lanes.map((row) => Math.max(row.cores, 1))]);
   const self = new Float64Array(tree.size);
   const saving = new Float64Array(tree.size);
@@ -31,7 +35,8 @@ export function select(data, tree, state) {
     }
     self[node[i]] += values[i];
     claimed += wall[i];
-    if (busy[i] < cores[lane[i]]) saving[node[i]] += wall[i] * (1 - busy[i] / cores[lane[i]]);
+    const idleShare = 1 - busy[i] / cores[lane[i]];
+    if (idleShare > 0) saving[node[i]] += wall[i] * idleShare;
   }
 
   const elapsed = data.elapsed.slice(state.first, state.last).reduce((sum, time) => sum + time, 0);
@@ -43,6 +48,7 @@ export function select(data, tree, state) {
     self[node[i]] += value;
     unclaimed -= value;
   }
-  if (addsUp) self[tree.size - 1] = unclaimed;
+  const idleNode = tree.size - 1;
+  if (addsUp) self[idleNode] = unclaimed;
   return { self, total: tree.totals(self), saving, elapsed };
 }

@@ -33,6 +33,7 @@ export const secondsAt = (data, bucket) => Math.min(data.start + bucket * data.s
 /** What makes no sense gets its default. @param {Data} data @param {string} fragment @returns {State} */
 export function readState(data, fragment) {
   const values = new URLSearchParams(fragment.slice(1));
+  // The first choice is the default.
   /** @type {<T extends string>(key: string, ...choices: T[]) => T} */
   const choice = (key, ...choices) => choices.find((value) => value === values.get(key)) ?? choices[0];
   const numbers = (/** @type {string} */ key) => (values.get(key)?.split(".") ?? []).map(Number).filter((id) => id > 0);
@@ -52,11 +53,12 @@ export function readState(data, fragment) {
 
 /** Only what differs from the defaults. @param {Data} data @param {State} state */
 export function fragmentOf(data, state) {
-  const spelled = (/** @type {State} */ { first, last, ...rest }) =>
-    Object.entries({ from: secondsAt(data, first), to: secondsAt(data, last), ...rest }).map(([key, value]) => [
-      key,
-      Array.isArray(value) ? value.join(".") : String(value),
-    ]);
+  /** @param {State} state @returns {string[][]} Keys and values, always in the same order */
+  const spelled = ({ first, last, ...rest }) => {
+    const values = { from: secondsAt(data, first), to: secondsAt(data, last), ...rest };
+    return Object.entries(values).map(([key, value]) => [key, Array.isArray(value) ? value.join(".") : String(value)]);
+  };
   const defaults = spelled(readState(data, ""));
-  return `#${new URLSearchParams(spelled(state).filter(([, value], i) => value !== defaults[i][1]))}`;
+  const changed = spelled(state).filter(([, value], i) => value !== defaults[i][1]);
+  return `#${new URLSearchParams(changed)}`;
 }

@@ -35,6 +35,34 @@ function showCalls(groups, { total }, row, update) {
   one("#calls").replaceChildren(make("h3", {}, groups.labels[row]), ...list("Called by", callers), ...list("Calls", callees));
 }
 
+/**
+ * Sorts `ids`, and marks the column's header. Text ascends and times descend, unless `sort` starts with "-".
+ * @param {number[]} ids @param {Grouping} groups @param {{self: Float64Array, total: Float64Array}} sums @param {string} sort
+ */
+function sortRows(ids, groups, sums, sort) {
+  const column = sort.replace("-", "");
+  const reversed = sort.startsWith("-");
+  const byText = column === "name" || column === "module";
+  const texts = column === "name" ? groups.labels : groups.tree.data.modules;
+  const values = column === "total" ? sums.total : sums.self;
+  /** @param {number} a @param {number} b */
+  const compare = (a, b) => {
+    if (byText && texts[a] !== texts[b]) return texts[a] < texts[b] ? -1 : 1;
+    return values[b] - values[a] || sums.total[b] - sums.total[a];
+  };
+  ids.sort(reversed ? (a, b) => compare(b, a) : compare);
+
+  const ascending = byText ? !reversed : reversed;
+  const direction = ascending ? "ascending" : "descending";
+  for (const header of all("th[data-sort]")) header.ariaSort = header.dataset.sort === column ? direction : null;
+}
+
+/** @param {number} rows */
+function tableFooter(rows) {
+  if (rows === 0) return "Nothing matches.";
+  return rows > TABLE_ROWS ? `${TABLE_ROWS} of ${rows} rows; search for the others` : "";
+}
+
 /** @param {Grouping} groups @param {Selected} selected @param {State} state @param {Update} update */
 export function showTable(groups, selected, state, update) {
   const sums = groups.sums(selected.self, selected.total);
@@ -44,14 +72,7 @@ export function showTable(groups, selected, state, update) {
   for (let id = 1; id < modules.length; ++id)
     if (sums.total[id] > 0 && (!search || groups.labels[id].toLowerCase().includes(search))) ids.push(id);
 
-  const column = state.sort.replace("-", "");
-  const sign = state.sort.startsWith("-") ? -1 : 1;
-  const texts = column === "name" ? groups.labels : modules;
-  const values = column === "total" ? sums.total : sums.self;
-  const byText = column === "name" || column === "module";
-  ids.sort((a, b) => sign * (byText && texts[a] !== texts[b] ? (texts[a] < texts[b] ? -1 : 1) : values[b] - values[a] || sums.total[b] - sums.total[a]));
-  for (const header of all("th[data-sort]"))
-    header.ariaSort = header.dataset.sort !== column ? null : byText === sign > 0 ? "ascending" : "descending";
+  sortRows(ids, groups, sums, state.sort);
 
   const chosen = state.row ? groups.ofName[state.row] : ids[0];
   const hadFocus = one("#top tbody").contains(document.activeElement);
@@ -63,8 +84,7 @@ export function showTable(groups, selected, state, update) {
         nameCell(groups.labels[id], () => update({ row: id })),
         make("td", { className: "dim" }, modules[id] === groups.labels[id] ? "" : modules[id]))));
   if (hadFocus) one("#top .chosen button")?.focus();
-  one("#more").textContent =
-    ids.length > TABLE_ROWS ? `${TABLE_ROWS} of ${ids.length} rows; search for the others` : ids.length ? "" : "Nothing matches.";
+  one("#more").textContent = tableFooter(ids.length);
   if (chosen) showCalls(groups, selected, chosen, update);
   else one("#calls").replaceChildren();
 }

@@ -46,18 +46,29 @@ export class Grouping {
     this.labels = byModule ? modules : names;
     this.ofName = Int32Array.from(modules, (module, id) => lastName.get(module) ?? id);
     this.ofNode = tree.name.map((id) => this.ofName[id]);
-    /** Whether no caller is in the node's group, so that recursion counts once. */
-    this.outermost = new Uint8Array(tree.size);
-    const open = new Int32Array(names.length);
-    for (let node = tree.firstChild[0]; node > 0; ) {
-      this.outermost[node] = open[this.ofNode[node]]++ === 0 ? 1 : 0;
+    this.outermost = this.findOutermost();
+  }
+
+  /** By node: whether no caller is in the node's group, so that recursion counts once. */
+  findOutermost() {
+    const { tree, ofNode } = this;
+    const outermost = new Uint8Array(tree.size);
+    // By group: its frames on the path from the root, in a depth-first walk
+    const onPath = new Int32Array(this.labels.length);
+    let node = tree.firstChild[0];
+    while (node > 0) {
+      if (onPath[ofNode[node]] === 0) outermost[node] = 1;
+      ++onPath[ofNode[node]];
       let next = tree.firstChild[node];
-      for (; !next && node > 0; node = tree.parent[node]) {
-        --open[this.ofNode[node]];
+      // From a leaf, climb until there is a sibling.
+      while (!next && node > 0) {
+        --onPath[ofNode[node]];
         next = tree.nextSibling[node];
+        node = tree.parent[node];
       }
       node = next;
     }
+    return outermost;
   }
 
   /** @param {Float64Array} self @param {Float64Array} total */
@@ -74,14 +85,19 @@ export class Grouping {
   neighbours(group, total) {
     const callers = new Float64Array(this.labels.length);
     const callees = new Float64Array(this.labels.length);
-    // 1: in the group's outermost run of frames; 2: called from there, at any depth
+    // A stack has frames above the group, then its first unbroken run of frames inside, then all that is below.
+    const [ABOVE, INSIDE, BELOW] = [0, 1, 2];
     const place = new Uint8Array(total.length);
     for (let node = 1; node < total.length; ++node) {
       const parent = this.tree.parent[node];
       const inGroup = this.ofNode[node] === group;
-      place[node] = inGroup && place[parent] < 2 ? 1 : place[parent] && 2;
-      if (place[node] === 1 && place[parent] === 0 && parent > 0) callers[this.ofNode[parent]] += total[node];
-      if (place[node] === 2 && place[parent] === 1) callees[this.ofNode[node]] += total[node];
+      if (inGroup && place[parent] !== BELOW) {
+        place[node] = INSIDE;
+        if (place[parent] === ABOVE && parent > 0) callers[this.ofNode[parent]] += total[node];
+      } else if (place[parent] !== ABOVE) {
+        place[node] = BELOW;
+        if (place[parent] === INSIDE) callees[this.ofNode[node]] += total[node];
+      }
     }
     return { callers, callees };
   }
