@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "collector/storage/result_folder.h"
 #include "collector/storage/thinning.h"
 #include "schemas/format/layout.h"
 
@@ -28,8 +29,9 @@ uint64_t space_for(uint64_t bytes) {
 
 }  // namespace
 
-ChunkRing::ChunkRing(std::string raw_folder, LimitPolicy policy, Ledger& ledger)
-    : folder_(std::move(raw_folder)),
+ChunkRing::ChunkRing(const std::string& raw_folder, LimitPolicy policy, Ledger& ledger)
+    : held_folder_(Fd::open(raw_folder, O_PATH | O_DIRECTORY)),
+      folder_(path_through(held_folder_)),
       policy_(policy),
       ledger_(ledger),
       run_(ledger.snapshot().run),

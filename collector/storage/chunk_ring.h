@@ -25,7 +25,8 @@ inline constexpr uint64_t kSmallestMaxRaw = 64 * kKiB;
 /// Used by one thread. Every failure becomes an entry of the ledger.
 class ChunkRing {
  public:
-  ChunkRing(std::string raw_folder, LimitPolicy policy, Ledger& ledger);
+  /// Holds `raw_folder` open, so that it never writes into another that takes its name.
+  ChunkRing(const std::string& raw_folder, LimitPolicy policy, Ledger& ledger);
 
   void append(const Trace& trace) { store(trace, trace.events); }
   void close() { seal(); }
@@ -57,7 +58,8 @@ class ChunkRing {
   std::optional<std::string> merge(const Stored& first, const Stored& second, uint64_t limit);
   std::string path_of(const Stored& chunk) const;
 
-  std::string folder_;
+  Fd held_folder_;
+  std::string folder_;  // The path through `held_folder_`
   LimitPolicy policy_;
   Ledger& ledger_;
   Run run_;

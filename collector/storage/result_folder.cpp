@@ -89,8 +89,6 @@ std::string move_aside(const fs::path& folder, const std::vector<std::string>& e
                      old.string(), format_size(bytes + size_of(old)));
 }
 
-std::string path_through(const Fd& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
-
 bool leads_to(const std::string& path, const Fd& file) {
   std::error_code missing;
   return fs::equivalent(path, path_through(file), missing);
@@ -99,6 +97,8 @@ bool leads_to(const std::string& path, const Fd& file) {
 uint64_t file_bytes(const std::string& path) { return Fd::open(path, O_PATH).size(); }
 
 }  // namespace
+
+std::string path_through(const Fd& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 std::string rank_folder(const std::string& path, uint32_t rank) {
   refuse_other_files(path, true);

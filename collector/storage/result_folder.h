@@ -17,6 +17,9 @@ Fd claim_result_folder(const std::string& path, bool overwrite, Log& log);
 /// The folder of one rank of the result in `path`. Throws if `path` holds other files and no result.
 std::string rank_folder(const std::string& path, uint32_t rank);
 
+/// A path that leads to the open `file`, whatever becomes of its name.
+std::string path_through(const Fd& file);
+
 /// Keeps hold of a claimed folder, which anyone may rename or delete while the recording runs.
 class HeldFolder {
  public:

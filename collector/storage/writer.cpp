@@ -1,64 +1,40 @@
 #include "collector/storage/writer.h"
 
+#include "collector/storage/discard.h"
 #include "schemas/format/layout.h"
 
 namespace candor {
 
-size_t Batch::memory() const {
-  size_t bytes = sizeof(Batch) + trace.events.samples.size() * sizeof(Sample) +
-                 trace.events.counters.size() * sizeof(uint64_t) + trace.nodes.size() * sizeof(StackNode) +
-                 trace.locations.size() * sizeof(Location) + trace.threads.size() * sizeof(Thread);
-  for (const Module& module : trace.modules)
-    bytes += sizeof(Module) + sizeof(NameSource) + module.path.size();
-  return bytes;
-}
-
-Writer::Writer(const std::string& folder, LimitPolicy policy, Ledger& ledger, size_t queue_bytes)
+Writer::Writer(const std::string& folder, LimitPolicy policy, Ledger& ledger, const WriterSettings& settings)
     : ledger_(ledger),
       ring_(folder + "/" + layout::kRaw, policy, ledger),
-      names_(folder + "/" + layout::kNames, ledger),
-      queue_limit_(queue_bytes),
-      thread_([this] { run(); }) {}
+      names_(folder + "/" + layout::kNames, ledger, settings),
+      queue_(settings.queue_bytes, settings.wait_for_room),
+      chunk_thread_([this] { write_chunks(); }) {}
 
 void Writer::submit(Batch batch) {
-  const std::scoped_lock lock(mutex_);
-  if (!queue_.empty() && queued_bytes_ + batch.memory() > queue_limit_) {
-    if (!batch.trace.events.samples.empty())
-      ledger_.record(Extent::of(batch.trace.events).as_loss(Cause::queue_full));
-    return;
-  }
-  queued_bytes_ += batch.memory();
-  queue_.push_back(std::move(batch));
-  changed_.notify_one();
+  std::optional<Batch> refused = queue_.push(std::move(batch));
+  if (!refused) return;
+  const Events& events = refused->trace.events;
+  if (!events.samples.empty()) ledger_.record(Extent::of(events).as_loss(Cause::queue_full));
+  discard_in_background(std::move(refused->sources));
 }
 
 void Writer::finish() {
-  if (!thread_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    finishing_ = true;
-  }
-  changed_.notify_one();
-  thread_.join();
+  if (!chunk_thread_.joinable()) return;
+  queue_.close();
+  chunk_thread_.join();
+  names_.finish();
 }
 
-void Writer::run() {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return finishing_ || !queue_.empty(); });
-    if (queue_.empty()) break;
-    const Batch batch = std::move(queue_.front());
-    queue_.pop_front();
-    queued_bytes_ -= batch.memory();
-    lock.unlock();
-
-    ring_.append(batch.trace);
+void Writer::write_chunks() {
+  while (std::optional<Batch> batch = queue_.pop()) {
+    ring_.append(batch->trace);
     stopped_ = ring_.stopped();
     ledger_.publish();
-    names_.keep(batch.trace, batch.sources);
+    names_.submit(NameRequest::take_from(*batch));
   }
   ring_.close();
-  names_.close();
 }
 
 }  // namespace candor

@@ -1,59 +1,48 @@
-// The thread that does all the disk's work, so that a slow disk never stalls the reading of the rings.
+// Stores batches on threads of its own, so that no slow disk stalls the reading of the rings.
+//
+//   submit -> queue -> chunk thread -> raw/
+//                           '--> queue -> name thread -> names.candor
+//
+// The chunk thread touches only the result's disk. The name thread also reads the binaries.
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
 #include <thread>
 
+#include "collector/storage/batch.h"
+#include "collector/storage/bounded_queue.h"
 #include "collector/storage/chunk_ring.h"
-#include "collector/storage/name_keeper.h"
+#include "collector/storage/name_thread.h"
+#include "collector/storage/writer_settings.h"
 
 namespace candor {
 
-/// The samples of a fraction of a second. It stands alone, so dropping it harms no other.
-struct Batch {
-  Trace trace;
-  std::vector<NameSource> sources;  // By module id
-
-  size_t memory() const;
-};
-
-class Writer {
+class Writer final : public BatchSink {
  public:
-  static constexpr size_t kQueueBytes = 16 * kMiB;
-
-  Writer(const std::string& folder, LimitPolicy policy, Ledger& ledger, size_t queue_bytes = kQueueBytes);
-  ~Writer() { finish(); }
+  /// Takes hold of raw/ and the names file in `folder` now, and never opens them by name again.
+  Writer(const std::string& folder, LimitPolicy policy, Ledger& ledger, const WriterSettings& settings = {});
+  ~Writer() override { finish(); }
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
-  /// Never waits: a batch that does not fit the queue is recorded as `queue_full`.
-  void submit(Batch batch);
-  /// Writes what is queued, and seals the last chunk.
-  void finish();
+  /// Waits only with `wait_for_room`. Otherwise a batch that does not fit is recorded as `queue_full`.
+  void submit(Batch batch) override;
+  bool stopped() const override { return stopped_; }
 
-  /// Whether `--on-limit stop` has been reached.
-  bool stopped() const { return stopped_; }
+  /// Writes what is queued, seals the last chunk, and waits for the names as long as the settings allow.
+  void finish();
   /// Only after `finish`.
   const ChunkRing& ring() const { return ring_; }
 
  private:
-  void run();
+  void write_chunks();
 
   Ledger& ledger_;
-  ChunkRing ring_;  // Owned by the thread until it ends, like `names_`
-  NameKeeper names_;
-  const size_t queue_limit_;
+  ChunkRing ring_;  // Used by the chunk thread until it ends, like `names_`
+  NameThread names_;
+  BoundedQueue<Batch> queue_;
   std::atomic<bool> stopped_ = false;
-
-  std::mutex mutex_;  // Guards the next three
-  std::deque<Batch> queue_;
-  size_t queued_bytes_ = 0;
-  bool finishing_ = false;
-  std::condition_variable changed_;
-  std::thread thread_;
+  std::thread chunk_thread_;
 };
 
 }  // namespace candor

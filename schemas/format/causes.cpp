@@ -106,6 +106,9 @@ constexpr CauseInfo kCauses[] = {
      "A process could not reach the markers' memory, so its regions, marks and pauses are missing",
      "Start it under collect, not with --pid, and leave it CANDOR_MARKERS, its user, /proc and some address "
      "space."},
+    {jit_map_ignored, "jit_map_ignored", note, "addresses",
+     "A perf map could not be trusted or read, so the code that it names has no names",
+     "Remove the /tmp/perf-PID.map files of other users, or record as the user who writes the map."},
 };
 
 constexpr bool in_order() {

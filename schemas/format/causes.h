@@ -55,6 +55,7 @@ enum class Cause : uint16_t {
   timer_skipped,
   sampling_skid,
   markers_unavailable,
+  jit_map_ignored,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

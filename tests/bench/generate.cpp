@@ -55,7 +55,7 @@ void write_recording(const std::string& folder, const Run& run, const Program& p
                      std::mt19937_64& random) {
   Log log("generate");
   Ledger ledger(claim_result_folder(folder, true, log), run);
-  Writer writer(folder, LimitPolicy::stop, ledger, SIZE_MAX);
+  Writer writer(folder, LimitPolicy::stop, ledger, {.queue_bytes = SIZE_MAX, .wait_for_room = true});
   const size_t threads = program.tables.threads.size() - 1;
   const size_t stacks = program.tables.nodes.size() - program.first_leaf;
   Nanos end = 0;

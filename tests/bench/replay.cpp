@@ -98,7 +98,7 @@ void replay(const std::string& folder, char** command) {
                                                          .max_raw = kGiB});
   const Nanos loop_before = now(CLOCK_THREAD_CPUTIME_ID);
   const Nanos all_before = now(CLOCK_PROCESS_CPUTIME_ID);
-  Writer writer(folder, LimitPolicy::thin, ledger, SIZE_MAX);
+  Writer writer(folder, LimitPolicy::thin, ledger, {.queue_bytes = SIZE_MAX, .wait_for_room = true});
   Recorder recorder(sampler, nullptr, ledger, writer, false);
   while (!sampler.is_over()) recorder.poll();
   recorder.finish();

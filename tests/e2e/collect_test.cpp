@@ -236,7 +236,8 @@ Outcome record_deed(const std::string& place, const std::string& deed, const std
                     const How& how = {}) {
   static const std::string burn = build("burn.c");
   const std::string script = fmt::format(
-      "until find out -name names.candor | grep -q .; do {0} 0.1; done; {1}; {0} 0.1; echo finished; exit 7",
+      "until find out -name names.candor -size +0 | grep -q .; do {0} 0.1; done; "
+      "{1}; {0} 0.1; echo finished; exit 7",
       burn, deed);
   return run(fmt::format("mkdir {0} && cd {0} && {1} {2}-o out -- sh -c {3}", place, environment,
                          collect_command(), shell_word(script)),

@@ -221,7 +221,7 @@ TEST_CASE("a perf map is trusted only if it belongs to the process's user or roo
            {link + "chown 12345 $other", "it is a link to a file of user 12345"}}) {
     const Analysis top = top_after(deed);
     CHECK_MESSAGE(top.sum("leaf") == 0, deed);
-    CHECK_HAS(top.message("names_not_kept"), ".map was ignored: " + reason);
+    CHECK_HAS(top.message("jit_map_ignored"), ".map was ignored: " + reason);
   }
 }
 

@@ -1,8 +1,10 @@
 // Thinning, the ledger, the ring of chunks and the writer's queue, read back as `analyze` reads them.
 #include <rapidcheck.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
+#include <future>
 
 #include "collector/storage/thinning.h"
 #include "collector/storage/writer.h"
@@ -140,7 +142,7 @@ TEST_CASE("a disk that hangs stalls nobody, and the overflow is counted") {
   Result result;
   const std::string first_chunk = result.raw + "/" + layout::chunk_name(0);
   REQUIRE(mkfifo(first_chunk.c_str(), 0600) == 0);  // Opening it blocks until there is a reader.
-  Writer writer(result.folder, LimitPolicy::ring, result.ledger, 100 * kKiB);
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, {.queue_bytes = 100 * kKiB});
   for (int i = 0; i < kBatches; ++i) writer.submit({batch(i), std::vector<NameSource>(4)});
   const Fd reader = Fd::open(first_chunk, O_RDONLY | O_NONBLOCK);
   writer.finish();
@@ -149,6 +151,95 @@ TEST_CASE("a disk that hangs stalls nobody, and the overflow is counted") {
   CHECK(read.lost(Cause::queue_full) > 30 * kBatchSamples);
   CHECK(read.kept.samples + read.lost(Cause::queue_full) + read.lost(Cause::write_failed) ==
         kBatches * kBatchSamples);
+}
+
+const Module kKernelModule{ModuleKind::kernel, "[kernel]"};
+
+/// One sample in the kernel, whose source holds `file`.
+Batch kernel_batch(int number, std::shared_ptr<const Fd> file = nullptr) {
+  Tables tables;
+  const uint32_t location = tables.locations.intern({tables.modules.intern(kKernelModule), 0x1010});
+  Events events;
+  events.add({.time = number * kMillisecond,
+              .weight = kMillisecond,
+              .thread = tables.threads.intern({1, 1}),
+              .stack = tables.nodes.intern({0, location})},
+             {});
+  return {tables.with(events), {NameSource(), NameSource{std::move(file)}}};
+}
+
+/// Room for any one batch, and for the names of a few.
+const WriterSettings kImpatient{.queue_bytes = kKiB, .wait_for_one_module = 50 * kMillisecond};
+
+/// Submits each batch once the one before it is stored, so only a chunk thread that hangs can lose one.
+void submit_in_step(Writer& writer, const Ledger& ledger, Batch batch) {
+  const uint64_t offered = ledger.snapshot().bytes_offered;
+  writer.submit(std::move(batch));
+  const Nanos deadline = now() + 10 * kSecond;
+  while (ledger.snapshot().bytes_offered == offered && now() < deadline) usleep(200);
+  REQUIRE(ledger.snapshot().bytes_offered > offered);
+}
+
+TEST_CASE("a symbol file that hangs costs names, and neither samples nor the end") {
+  Result result;
+  WriterSettings settings = kImpatient;
+  settings.kallsyms = scratch("kallsyms");
+  REQUIRE(mkfifo(settings.kallsyms->c_str(), 0600) == 0);  // Opening it blocks until there is a writer.
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, settings);
+  for (int i = 0; i < kBatches; ++i) submit_in_step(writer, result.ledger, kernel_batch(i));
+  writer.finish();
+  result.ledger.close();
+  const ReadBack read(result.folder);
+  CHECK(read.kept.samples == kBatches);
+  CHECK(read.lost(Cause::names_not_kept) == kBatches);
+  CHECK_HAS(read.losses.at(0).detail, "too slow");
+  Fd::open(*settings.kallsyms, O_RDWR);  // Lets the thread end.
+}
+
+TEST_CASE("a binary that hangs as it is closed costs no samples") {
+  Result result;
+  std::promise<void> release;  // Its destruction ends the waits.
+  const auto close_slowly = [released = release.get_future().share()](const Fd* file) {
+    released.wait();
+    delete file;
+  };
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, kImpatient);
+  for (int i = 0; i < kBatches; ++i)
+    submit_in_step(writer, result.ledger, kernel_batch(i, std::shared_ptr<const Fd>(new Fd, close_slowly)));
+  writer.finish();
+  result.ledger.close();
+  CHECK(ReadBack(result.folder).kept.samples == kBatches);
+}
+
+TEST_CASE("a writer that waits for room loses nothing, and names the kernel from the file it is given") {
+  Result result;
+  const WriterSettings settings{.queue_bytes = 1, .wait_for_room = true, .kallsyms = scratch("kallsyms")};
+  write_file(*settings.kallsyms, "1000 T sampled\n1100 t other\t[module]\n1200 T _etext\n");
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, settings);
+  for (int i = 0; i < kBatches; ++i) writer.submit(kernel_batch(i));
+  writer.finish();
+  result.ledger.close();
+  const ReadBack read(result.folder);
+  CHECK(read.kept.samples == kBatches);
+  CHECK(read.losses.empty());
+  const std::vector<Symbol> expected{{0x1000, 0x100, "sampled"}};
+  CHECK(Recording(result.folder).read_names().by_module[kKernelModule.key()] == expected);
+}
+
+TEST_CASE("a writer whose folder was emptied leaves the next recording there alone") {
+  Result result;
+  const WriterSettings settings{.wait_for_room = true, .kallsyms = scratch("kallsyms")};
+  write_file(*settings.kallsyms, "1000 T sampled\n1100 T _etext\n");
+  Writer writer(result.folder, LimitPolicy::ring, result.ledger, settings);
+  const std::string chunk = result.raw + "/" + layout::chunk_name(0);
+  const std::string names = result.folder + "/" + layout::kNames;
+  fs::remove_all(result.folder);
+  fs::create_directories(result.raw);
+  for (const std::string& path : {chunk, names}) write_file(path, "of the next recording");
+  writer.submit(kernel_batch(0));
+  writer.finish();
+  for (const std::string& path : {chunk, names}) CHECK(contents(path) == "of the next recording");
+  CHECK(result.ledger.snapshot().losses.at(0).cause == Cause::write_failed);
 }
 
 }  // namespace

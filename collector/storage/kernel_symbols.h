@@ -1,0 +1,14 @@
+// The kernel's functions, from a file in the form of /proc/kallsyms.
+#pragma once
+
+#include <string>
+
+#include "schemas/elf/symbol_table.h"
+
+namespace candor {
+
+/// The file lists no sizes, so each function reaches to the next symbol. The table is empty if the file
+/// cannot be read, or hides its addresses.
+SymbolTable read_kernel_symbols(const std::string& path);
+
+}  // namespace candor
