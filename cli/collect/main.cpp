@@ -94,7 +94,7 @@ void add_process_options(CLI::App& app, CollectSettings& settings) {
   if (std::getenv("SLURM_JOB_ID")) settings.grace.reset();
   options.value("--grace", "TIME|never", "From a signal that is passed on to SIGKILL [5s; never under Slurm]",
                 [&](const std::string& text) {
-                  const bool never = CLI::detail::to_lower(std::string(trim(text))) == "never";
+                  const bool never = lower_case(std::string(trim(text))) == "never";
                   settings.grace = never ? std::nullopt : std::optional(parse_duration(text));
                 });
 }

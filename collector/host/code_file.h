@@ -1,4 +1,4 @@
-// One module that the target has mapped, and what unwinding needs from it.
+// One module that the target has mapped.
 #pragma once
 
 #include <cstdint>
@@ -6,64 +6,75 @@
 #include <optional>
 #include <string>
 
-#include "collector/unwind/frame_table.h"
-#include "schemas/elf/symbol_table.h"
+#include "collector/host/file_thread.h"
+#include "schemas/elf/elf_file.h"
 #include "schemas/format/trace.h"
 
 namespace candor {
 
-/// The file stays open, so it outlives its name. It is parsed on first use, since most mapped files
-/// are never sampled. Used by the loop thread only.
+/// The file stays open, so it outlives its name.
+struct OpenFile {
+  std::shared_ptr<const Fd> descriptor;  // Null if it could not be opened
+  uint64_t version = 0;                  // Once the descriptor's differs, it is no longer what was mapped.
+
+  /// Null if it is not, or no longer, the mapped ELF file. It reads the file, so it belongs in a job.
+  std::unique_ptr<ElfFile> read_headers() const;
+};
+
+/// Its headers are read on first use, since most mapped files are never sampled. Used by the loop thread
+/// only.
 class CodeFile : public std::enable_shared_from_this<CodeFile> {
  public:
   /// For code without a readable file.
   explicit CodeFile(Module module);
-  CodeFile(std::string path, Fd file);
+  CodeFile(std::string path, FileJob<OpenFile> opening);
 
   /// Never reused, unlike the object's address.
   uint32_t serial() const { return serial_; }
-  const Module& module();
-  const std::shared_ptr<const Fd>& file() const { return file_; }
-  /// `file()->version()` when it was opened. Once that changes, the file is no longer what was mapped.
-  uint64_t version() const { return version_; }
+  const FileJob<OpenFile>& opening() const { return opening_; }
 
+  /// Finds out which module this is. False while the file system is too slow to say.
+  bool identify(FileThread& files);
+  /// Stands in for this until then: the same path, with file offsets for addresses.
+  CodeFile& unidentified();
+
+  /// These three hold once it has been identified.
+  const Module& module() const { return module_; }
+  const OpenFile& file() const { return identity_.file; }
   /// What to add to an offset in the given mapping of the file to get a module address.
-  uint64_t offset_to_address(uint64_t offset, uint64_t size);
-  /// The rule for an instruction at `address`, or for a call that returns to `address + 1`.
-  Rule rule_at(uint64_t address, bool is_return, ComplexRule& complex);
-  std::optional<Symbol> function_at(uint64_t address);
-  bool in_plt(uint64_t address);
+  uint64_t offset_to_address(uint64_t offset, uint64_t size) const;
 
-  size_t memory() const;
-  /// Frees the parsed tables, unless they were used since the last call.
-  void unload_if_idle();
-
-  /// The id that the module has in batch number `batch`.
+  /// The id that the module has in batch number `batch`. It is here because it is needed for every frame.
   struct {
     uint64_t batch = 0;
     uint32_t id = 0;
   } interned;
 
  private:
-  struct Parsed {
-    std::unique_ptr<ElfFile> elf;
-    std::unique_ptr<FrameTable> eh_frame;
-    std::optional<std::unique_ptr<FrameTable>> debug_frame;  // Looked for once `eh_frame` fails
-    std::optional<SymbolTable> symbols;
+  struct Identity {
+    OpenFile file;
+    std::shared_ptr<const ElfFile> headers;
+    std::string build_id;
+    uint64_t content_hash = 0;
   };
 
-  /// Null if the file is not, or no longer, readable.
-  Parsed* parsed();
-  Rule table_rule(Parsed& tables, uint64_t address, ComplexRule& complex);
-  bool is_go_root(const Parsed& tables, uint64_t address);
+  static Identity read_identity(const OpenFile& file);
 
   uint32_t serial_;
   Module module_;
-  std::shared_ptr<const Fd> file_;
-  uint64_t version_ = 0;
-  bool identified_;
-  bool used_ = false;
-  std::optional<Parsed> parsed_;
+  FileJob<OpenFile> opening_;
+  FileJob<Identity> identifying_;
+  Identity identity_;
+  bool identified_ = false;
+  std::shared_ptr<CodeFile> unidentified_;
+};
+
+/// A place in a module.
+struct CodeAddress {
+  CodeFile* code = nullptr;  // Null outside every mapping
+  uint64_t address = 0;
+
+  bool operator==(const CodeAddress&) const = default;
 };
 
 }  // namespace candor

@@ -1,4 +1,4 @@
-// Finds the file behind a mapping, and shares it among the processes that map it.
+// Opens the file behind each mapping, and shares it among the processes that map it.
 #pragma once
 
 #include <map>
@@ -8,21 +8,27 @@
 #include <vector>
 
 #include "collector/host/code_file.h"
-#include "collector/host/mapping.h"
+#include "collector/host/host.h"
 
 namespace candor {
 
 class CodeFiles {
  public:
+  CodeFiles(const Host& host, FileThread& thread) : host_(host), thread_(thread) {}
+
   /// The code of a file mapping or the vdso, or null for anonymous memory. It is the very file that
   /// was mapped, or a copy of the process's memory, or else a module of kind `unreadable`.
   std::shared_ptr<CodeFile> open(const MappingEvent& mapping);
   /// The module for all anonymous code of one process.
   std::shared_ptr<CodeFile> anonymous(uint32_t pid, Nanos process_start);
+  /// Whether the memory of `mapping` is known to hold the bytes of `code`, from `mapping.offset` on.
+  bool is_copy_of(const MappingEvent& mapping, const CodeFile& code);
 
-  /// Closes files that nothing maps, and frees idle tables beyond a budget. Until this is called,
-  /// plain pointers to a CodeFile stay valid.
+  /// Closes files that nothing maps. Until this is called, plain pointers to a CodeFile stay valid.
   void sweep();
+
+  const Host& host() const { return host_; }
+  FileThread& thread() { return thread_; }
 
  private:
   struct Entry {
@@ -30,19 +36,12 @@ class CodeFiles {
     int idle_sweeps = 0;
   };
 
-  std::shared_ptr<CodeFile> keep(std::shared_ptr<CodeFile> code);
+  FileJob<OpenFile> start_opening(const MappingEvent& mapping, FileJob<OpenFile> earlier);
 
-  std::map<std::tuple<uint64_t, uint64_t, std::string>, Entry> by_inode_;
-  std::vector<std::shared_ptr<CodeFile>> others_;
-  std::shared_ptr<CodeFile> vdso_;
+  const Host& host_;
+  FileThread& thread_;
+  std::map<std::tuple<uint64_t, uint64_t, std::string>, Entry> by_inode_;  // By device, inode and path
+  std::vector<std::shared_ptr<CodeFile>> others_;                          // Anonymous, or since replaced
 };
-
-/// Whether the process's memory at `address` holds the bytes of `file` at `offset`, judging by a few spots.
-bool memory_matches_file(uint32_t tid, uint64_t address, uint64_t size, const Fd& file, uint64_t offset);
-
-/// A file that holds the loaded segments of the module that `mapping` is part of.
-Fd copy_loaded_image(const MappingEvent& mapping);
-/// A file that holds our own vdso, which is that of every 64-bit process.
-Fd copy_vdso();
 
 }  // namespace candor

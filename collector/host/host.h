@@ -21,8 +21,8 @@ struct TaskId {
   uint32_t tid = 0;
 };
 
-/// Any process can be gone by the time of an answer. The answers given here are those for a process that is,
-/// so a host overrides only what it knows.
+/// Any process can be gone by the time of an answer. The answers given here say "unknown", so a host
+/// overrides only what it knows.
 class Host {
  public:
   virtual ~Host() = default;
@@ -31,7 +31,8 @@ class Host {
   virtual Nanos now() const = 0;
 
   virtual std::optional<ProcessStatus> status(uint32_t /*pid*/) const { return std::nullopt; }
-  virtual bool has_thread(TaskId /*thread*/) const { return false; }
+  /// Only if it is known to be.
+  virtual bool is_gone(TaskId /*thread*/) const { return false; }
   virtual std::string thread_name(uint32_t /*tid*/) const { return {}; }
   /// As in /proc/PID/environ.
   virtual std::string environment(uint32_t /*pid*/) const { return {}; }

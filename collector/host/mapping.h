@@ -8,6 +8,8 @@
 
 namespace candor {
 
+inline constexpr std::string_view kVdsoPath = "[vdso]";
+
 struct MappingEvent {
   Nanos time = 0;  // CLOCK_MONOTONIC
   uint32_t pid = 0;

@@ -3,11 +3,12 @@
 #include <elf.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <cstring>
 
-#include "collector/host/code_files.h"
+#include "collector/host/mapped_file.h"
 #include "collector/host/procfs.h"
-#include "collector/stacks/stack_snapshot.h"
+#include "schemas/base/units.h"
 
 namespace candor {
 namespace {

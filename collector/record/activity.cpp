@@ -8,38 +8,46 @@ void Activity::advance(Nanos time) {
   clock_ = time;
 }
 
-void Activity::change(Task& task, Switch state, Nanos time) {
+void Activity::count(Switch state, int change) {
+  if (state == Switch::in) running_ += change;
+  if (state != Switch::blocked) runnable_ += change;
+}
+
+void Activity::change(const Task& task, Switch state, Nanos time) {
   if (!known_) return;
   advance(time);
-  Task::Schedule& schedule = task.schedule;
+  Schedule& schedule = schedules_[task];
   const Nanos spent = std::max<Nanos>(time - schedule.since, 0);
   if (schedule.state == Switch::in) schedule.unsampled += spent;
   if (schedule.state == Switch::preempted) schedule.preempted += spent;
-  running_ += (state == Switch::in) - (schedule.state == Switch::in);
-  runnable_ += (state != Switch::blocked) - (schedule.state != Switch::blocked);
+  count(schedule.state, -1);
+  count(state, +1);
   schedule.state = state;
   schedule.since = time;
 }
 
-void Activity::annotate(Task& task, Sample& sample) {
+void Activity::annotate(const Task& task, Sample& sample) {
   change(task, Switch::in, sample.time);
   if (sample.kind != SampleKind::cpu) return;
+  Schedule& schedule = schedules_[task];
   sample.runnable = std::min(runnable_, UINT16_MAX);
-  sample.preempted += std::exchange(task.schedule.preempted, 0);
-  task.schedule.unsampled -= sample.weight;
+  sample.preempted += std::exchange(schedule.preempted, 0);
+  schedule.unsampled -= sample.weight;
 }
 
-void Activity::leave(Task& task, Nanos time, Nanos period) {
+void Activity::leave(const Task& task, Nanos time, Nanos period) {
   change(task, Switch::blocked, time);
-  tick_.brief += std::clamp<Nanos>(task.schedule.unsampled, 0, period);
+  tick_.brief += std::clamp<Nanos>(schedules_[task].unsampled, 0, period);
+  schedules_.forget(task);
 }
 
-void Activity::set_known(TaskTable& table, Nanos time, bool known) {
-  if (known == known_) return;
+void Activity::set_known(Nanos time, bool known) {
+  if (known == known_ || !reported_) return;
   advance(time);
   known_ = known;
-  running_ = runnable_ = 0;
-  for (auto& [tid, task] : table.tasks()) task.schedule = {};
+  running_ = 0;
+  runnable_ = 0;
+  schedules_ = {};
 }
 
 Tick Activity::take_tick(Nanos time) {

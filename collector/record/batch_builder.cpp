@@ -1,8 +1,5 @@
 #include "collector/record/batch_builder.h"
 
-#include "collector/host/procfs.h"
-#include "schemas/base/text.h"
-
 namespace candor {
 namespace {
 
@@ -10,103 +7,99 @@ constexpr size_t kMaxSamples = size_t{1} << 15;
 constexpr size_t kMaxNodes = size_t{1} << 17;
 constexpr size_t kMaxNamedRows = size_t{1} << 12;
 
-uint32_t pid_in_own_namespace(uint32_t pid) {
-  const std::string pids = status_field(pid, "NSpid");
-  return to_number<uint32_t>(std::string_view(pids).substr(pids.rfind('\t') + 1)).value_or(pid);
-}
-
-/// Who owns the files that the process creates. Nothing if it has ended.
-std::optional<uint32_t> user_of(uint32_t pid) {
-  const std::string users = status_field(pid, "Uid");  // Real, effective, saved, file system
-  return to_number<uint32_t>(std::string_view(users).substr(users.rfind('\t') + 1));
-}
-
 }  // namespace
+
+NameSource BatchBuilder::name_source(const CodeFile& code, const Process& process) const {
+  NameSource source{.file = code.file().descriptor, .version = code.file().version, .pid = process.pid};
+  source.started_realtime = origin_realtime_ + process.start - origin_;
+  if (code.module().kind == ModuleKind::anonymous) {
+    const ProcessIdentity identity = host_.identity(process.pid);
+    source.inner_pid = identity.pid_in_own_namespace;
+    source.user = identity.owner;
+  }
+  return source;
+}
 
 uint32_t BatchBuilder::module_id(CodeFile& code, const Process& process) {
   if (code.interned.batch != number_) {
     code.interned = {number_, tables_.modules.intern(code.module())};
-    if (code.interned.id == sources_.size()) {
-      NameSource& source = sources_.emplace_back(NameSource{code.file(), code.version(), process.pid});
-      source.started_realtime = origin_realtime_ + process.start - origin_;
-      if (code.module().kind == ModuleKind::anonymous) {
-        source.inner_pid = pid_in_own_namespace(process.pid);
-        source.user = user_of(process.pid);
-      }
-    }
+    const bool is_new_module = code.interned.id == sources_.size();
+    if (is_new_module) sources_.push_back(name_source(code, process));
   }
   return code.interned.id;
 }
 
 uint32_t BatchBuilder::node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process) {
-  return tables_.nodes.intern({parent, tables_.locations.intern({module_id(code, process), address})});
+  const uint32_t location = tables_.locations.intern({module_id(code, process), address});
+  return tables_.nodes.intern({parent, location});
 }
 
-/// Fills in the sample's time and thread.
-void BatchBuilder::place(Task& task, Sample& sample) {
+BatchBuilder::RecentIds& BatchBuilder::recent_ids(const Task& task) {
+  RecentIds& recent = recent_[task];
+  if (recent.batch == number_) return recent;
   const Process& process = *task.process;
-  Task::Interned& last = task.interned;
-  if (last.batch != number_) {
-    last.batch = number_;
-    last.thread = tables_.threads.intern(
-        {task.id.pid, task.id.tid, relative(process.start), task.name, process.name, process.rank});
-    last.stack.clear();
-  }
-  sample.time = relative(sample.time);
-  sample.thread = last.thread;
+  recent.batch = number_;
+  recent.thread = tables_.threads.intern({.pid = task.id.pid,
+                                          .tid = task.id.tid,
+                                          .process_start = relative(process.start),
+                                          .name = task.name,
+                                          .process_name = process.name,
+                                          .rank = process.rank});
+  recent.stack.clear();
+  return recent;
 }
 
-uint32_t BatchBuilder::name_node(uint32_t parent, const std::string& name) {
-  marker_name_.path = name;
-  const uint32_t module = tables_.modules.intern(marker_name_);
+uint32_t BatchBuilder::marker_name(uint32_t parent, const std::string& name) {
+  const uint32_t module = tables_.modules.intern({ModuleKind::marker, name});
   sources_.resize(tables_.modules.size());
   return tables_.nodes.intern({parent, tables_.locations.intern({module, 0})});
 }
 
-uint32_t BatchBuilder::region_node(Task& task) {
-  uint32_t node = 0;
-  for (Task::OpenRegions::Region& region : task.regions.open) {
-    if (std::exchange(region.batch, number_) != number_) region.node = name_node(node, region.name);
-    node = region.node;
-  }
-  return node;
-}
-
-void BatchBuilder::add_marker(Task& task, Sample marker, const std::string& name) {
-  place(task, marker);
-  marker.stack = marker.kind == SampleKind::region ? region_node(task) : name_node(0, name);
+void BatchBuilder::add_marker(const Task& task, Sample marker, uint32_t name) {
+  marker.time = relative(marker.time);
+  marker.thread = recent_ids(task).thread;
+  marker.stack = name;
   events_.add(marker, {});
 }
 
-void BatchBuilder::add(Task& task, Sample sample, const StackParts& stack,
-                       std::span<const uint64_t> counters) {
-  const Process& process = *task.process;
-  Task::Interned& last = task.interned;
-  place(task, sample);
-  sample.region = region_node(task);
-
-  // The outer part of a thread's stack is mostly that of its last sample, and needs no lookups.
+/// The outer part of a thread's stack is mostly that of its last sample, and needs no lookups.
+uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, const Process& process, RecentIds& recent) {
   uint32_t node = 0;
   size_t depth = 0;
   for (const std::span<const Frame> part : {stack.outer, stack.inner})
     for (auto frame = part.rbegin(); frame != part.rend(); ++frame, ++depth) {
       const CodeAddress place = frame->place;
-      if (depth >= last.stack.size() || last.stack[depth].place != place) {
-        last.stack.resize(depth);
-        last.stack.push_back(
-            {place, node_id(node, place.code ? *place.code : unmapped_, place.address, process)});
+      const bool as_before = depth < recent.stack.size() && recent.stack[depth].place == place;
+      if (!as_before) {
+        CodeFile& code = place.code ? *place.code : unmapped_;
+        recent.stack.resize(depth);
+        recent.stack.push_back({place, node_id(node, code, place.address, process)});
       }
-      node = last.stack[depth].id;
+      node = recent.stack[depth].id;
     }
-  for (size_t i = stack.kernel.size(); i-- > 0;)
-    node = node_id(node, kernel_, stack.kernel[i] - (i > 0), process);
+  return node;
+}
 
+void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
+                       std::span<const uint64_t> counters) {
+  const Process& process = *task.process;
+  RecentIds& recent = recent_ids(task);
+  uint32_t node = user_stack_id(stack, process, recent);
+  for (size_t depth = stack.kernel.size(); depth-- > 0;) {
+    const bool is_return_address = depth > 0;
+    node = node_id(node, kernel_, stack.kernel[depth] - (is_return_address ? 1 : 0), process);
+  }
+
+  sample.time = relative(sample.time);
+  sample.thread = recent.thread;
   sample.stack = node;
+  sample.end = stack.end;
+  sample.frame_pointers = stack.frame_pointers;
   events_.add(sample, counters);
   if (sample.kind == SampleKind::wait) return;
   ++samples_;
   cpu_time_ += sample.weight;
-  partial_stacks_ += kind_of(sample.end) == StackKind::partial;
+  if (kind_of(sample.end) == StackKind::partial) ++partial_stacks_;
 }
 
 bool BatchBuilder::full() const {

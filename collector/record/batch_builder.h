@@ -3,32 +3,33 @@
 
 #include <span>
 
-#include "collector/storage/writer.h"
-#include "collector/tasks/task_table.h"
+#include "collector/stacks/whole_stack.h"
+#include "collector/storage/batch.h"
+#include "collector/tasks/task.h"
 
 namespace candor {
-
-/// A stack in pieces, each innermost first.
-struct StackParts {
-  std::span<const uint64_t> kernel;
-  std::span<const Frame> inner;
-  std::span<const Frame> outer;
-};
 
 /// Adding allocates nothing once the tables have grown to the size that the target needs.
 class BatchBuilder {
  public:
-  explicit BatchBuilder(const Run& run)
-      : origin_(run.start_monotonic),
+  BatchBuilder(const Host& host, const Run& run)
+      : host_(host),
+        origin_(run.start_monotonic),
         origin_realtime_(run.start_realtime),
         events_{.counter_count = run.events.size()} {}
 
-  /// Times come in as CLOCK_MONOTONIC. This fills in the sample's thread and stack.
-  void add(Task& task, Sample sample, const StackParts& stack, std::span<const uint64_t> counters = {});
-  /// For a region, it is the task's innermost one, and `name` is not used.
-  void add_marker(Task& task, Sample marker, const std::string& name);
+  /// Times come in on the source's clock. This fills in the sample's thread and stack.
+  void add(const Task& task, Sample sample, const WholeStack& stack, std::span<const uint64_t> counters = {});
+  /// `name` is from `marker_name`.
+  void add_marker(const Task& task, Sample marker, uint32_t name);
   void add(const Tick& tick) { events_.ticks.push_back(tick); }
+  /// The id of a marker's name under that of the region around it, or under zero. It holds for this batch.
+  uint32_t marker_name(uint32_t parent, const std::string& name);
+  /// For a task that has ended, or has a new name or rank.
+  void forget(const Task& task) { recent_.forget(task); }
 
+  /// Of the current batch, from 1.
+  uint64_t number() const { return number_; }
   bool full() const;
   Batch take();
   /// Of all batches so far.
@@ -36,24 +37,36 @@ class BatchBuilder {
   Nanos cpu_time() const { return cpu_time_; }
   uint64_t partial_stacks() const { return partial_stacks_; }
 
-  Nanos relative(Nanos monotonic) const { return std::max<Nanos>(monotonic - origin_, 0); }
+  Nanos relative(Nanos time) const { return std::max<Nanos>(time - origin_, 0); }
 
  private:
-  void place(Task& task, Sample& sample);
-  uint32_t name_node(uint32_t parent, const std::string& name);
-  uint32_t region_node(Task& task);
-  uint32_t module_id(CodeFile& code, const Process& process);
-  uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process);
+  /// The ids that a thread and its last stack have in batch number `batch`.
+  struct RecentIds {
+    struct Node {
+      CodeAddress place;
+      uint32_t id;
+    };
+    uint64_t batch = 0;
+    uint32_t thread = 0;
+    std::vector<Node> stack;  // Outermost first
+  };
 
+  RecentIds& recent_ids(const Task& task);
+  uint32_t user_stack_id(const WholeStack& stack, const Process& process, RecentIds& recent);
+  uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process);
+  uint32_t module_id(CodeFile& code, const Process& process);
+  NameSource name_source(const CodeFile& code, const Process& process) const;
+
+  const Host& host_;
   Nanos origin_;
   Nanos origin_realtime_;
   uint64_t number_ = 1;
   Tables tables_;
   Events events_;
   std::vector<NameSource> sources_{1};
+  PerTask<RecentIds> recent_;
   CodeFile kernel_{Module{ModuleKind::kernel, "[kernel]"}};
   CodeFile unmapped_{Module{ModuleKind::unmapped, "[unknown]"}};
-  Module marker_name_{ModuleKind::marker};
   uint64_t samples_ = 0;
   Nanos cpu_time_ = 0;
   uint64_t partial_stacks_ = 0;

@@ -2,46 +2,65 @@
 
 #include <fmt/format.h>
 
-#include "collector/host/procfs.h"
-
 namespace candor {
 namespace {
 
 constexpr Nanos kFlushInterval = 400 * kMillisecond;  // With the writer's time, what a SIGKILL can cost
 constexpr Nanos kPollInterval = 20 * kMillisecond;
-constexpr Nanos kCloseWatchInterval = 4 * kMillisecond;  // While live stacks are being read
-constexpr Nanos kCalmWatchInterval = 7 * kMillisecond;   // The same, where their callers seldom change
-constexpr Nanos kYoungRun = 100 * kMillisecond;          // Programs delete their own files early.
+constexpr Nanos kFastPollInterval = 4 * kMillisecond;      // While live stacks or markers are being read
+constexpr Nanos kRecoveryPollInterval = 7 * kMillisecond;  // The same, where the callers seldom change
+constexpr Nanos kYoungRun = 100 * kMillisecond;            // Programs delete their own files early.
+constexpr size_t kMaxStandIns = 1024;
+
+std::function<bool()> patience_of(const Source& source, FileAccess access) {
+  if (access == FileAccess::inline_wait) return {};
+  return [&source] { return source.has_slack(); };
+}
 
 }  // namespace
 
-Recorder::Recorder(Source& sampler, MarkerReader* markers, Ledger& ledger, Writer& writer, bool paused)
-    : sampler_(sampler),
-      markers_(markers),
+Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& writer,
+                   const RecorderSettings& settings)
+    : host_(host),
+      source_(source),
+      markers_(settings.markers),
       ledger_(ledger),
       writer_(writer),
       run_(ledger.snapshot().run),
-      batch_(run_),
-      live_(tasks_, rules_, !run_.abilities.mappings),
-      stacks_(batch_, rules_, live_),
-      waits_(batch_, live_),
+      file_thread_(patience_of(source, settings.files)),
+      files_(host, file_thread_),
+      tasks_(files_,
+             {.on_end = [this](Task& task, Nanos time) { on_task_end(task, time); },
+              .on_mapping = [this](const MappingEvent& mapping) { marker_reach_.on_mapping(mapping); }}),
+      job_(host),
+      rules_(files_),
+      stopped_stacks_(host, tasks_, rules_, run_.abilities.mappings),
+      stacks_(host, rules_, stopped_stacks_),
+      waits_(
+          host, tasks_, stopped_stacks_,
+          [this](Task& task, const Sample& wait, const WholeStack& stack) { add_sample(task, wait, stack); }),
+      batch_(host, run_),
+      activity_(run_.abilities.context_switches),
       regions_(batch_),
-      time_(ledger, run_.period, paused ? State::paused : State::recording),
+      marker_reach_(host),
+      time_(ledger, run_.period, settings.paused ? State::paused : State::recording),
       drained_(run_.start_monotonic),
       jitter_(run_.id) {
-  waits_.set_recording(!paused);
+  waits_.set_recording(recording());
+  regions_.set_recording(recording());
 }
 
 void Recorder::drain() {
   stacks_.begin_round();
-  drained_ = sampler_.drain(*this);
+  drained_ = source_.drain(*this);
   read_markers(drained_);
-  // Records from before the loss may have been replayed over what /proc said.
+  // Records from before the loss may have been replayed over what the host said.
   if (history_lost_) tasks_.resynchronize();
-  retire_vanished_tasks();
-  if (!run_.abilities.mappings && state() != State::stopped) tasks_.seek_lost_markers(drained_);
+  remove_vanished_tasks();
   history_lost_ = false;
-  if (run_.waits && state() != State::stopped) waits_.read_stacks(tasks_);
+  if (state() == State::stopped) return;
+  if (!run_.abilities.mappings) marker_reach_.search(tasks_, drained_);
+  if (run_.waits) waits_.read_stacks();
 }
 
 Nanos Recorder::poll() {
@@ -52,13 +71,17 @@ Nanos Recorder::poll() {
     time_.blame_limit();
   }
   if (state() == State::stopped) return kFlushInterval;
-  const bool close_watch = run_.waits || stacks_.struggling(drained_) ||
-                           drained_ - last_marker_ < kPollInterval || batch_.relative(drained_) < kYoungRun;
   // A fixed interval could keep in step with a loop of the target, and always see the same part of it.
-  const Nanos interval = close_watch                    ? kCloseWatchInterval
-                         : stacks_.recovering(drained_) ? kCalmWatchInterval
-                                                        : kPollInterval;
+  const Nanos interval = poll_interval();
   return std::uniform_int_distribution<Nanos>(interval * 3 / 4, interval * 5 / 4)(jitter_);
+}
+
+Nanos Recorder::poll_interval() const {
+  const bool markers_are_coming = drained_ - last_marker_ < kPollInterval;
+  const bool run_is_young = batch_.relative(drained_) < kYoungRun;
+  if (run_.waits || stacks_.wants_more_snapshots(drained_) || markers_are_coming || run_is_young)
+    return kFastPollInterval;
+  return stacks_.is_recovering(drained_) ? kRecoveryPollInterval : kPollInterval;
 }
 
 void Recorder::flush() {
@@ -67,38 +90,47 @@ void Recorder::flush() {
 }
 
 void Recorder::submit() {
-  if (run_.waits) waits_.settle(tasks_, drained_);
+  if (run_.waits) waits_.settle(drained_);
   const Nanos time = batch_.relative(drained_);
-  if (const uint64_t dropped = markers_ ? markers_->take_dropped() + regions_.take_dropped() : 0; dropped > 0)
-    ledger_.record({Cause::markers_dropped, dropped, 0, time_.tick_start(), time});
-  report_lost_markers(time);
-  if (const auto tick = time_.close_tick(activity_.take_tick(drained_), time, sampler_.cpu_clock()))
-    batch_.add(*tick);
+  report_marker_losses(time);
+  if (samples_with_slow_files_ > 0)
+    ledger_.record(
+        {Cause::files_slow, std::exchange(samples_with_slow_files_, 0), 0, time_.tick_start(), time});
+  const std::optional<Tick> tick = time_.close_tick(activity_.take_tick(drained_), time, source_.cpu_clock());
+  if (tick) batch_.add(*tick);
   writer_.submit(batch_.take());
-  stacks_.sweep(tasks_, drained_);
-  tasks_.files().sweep();
+  stacks_.sweep(drained_);
+  files_.sweep();
+  rules_.sweep();
+}
+
+void Recorder::submit_if_full() {
+  if (batch_.full()) writer_.submit(batch_.take());
 }
 
 void Recorder::change_state(State state, Nanos time) {
-  if (run_.waits) waits_.settle(tasks_, time);
+  if (run_.waits) waits_.settle(time);
   time_.change(state, batch_.relative(time));
   waits_.set_recording(recording());
+  regions_.set_recording(recording());
+}
+
+void Recorder::stop_source() {
+  stacks_.begin_round();
+  source_.stop(*this);
+  ledger_.update([&](Manifest& manifest) { manifest.counter_scales = source_.counter_scales(); });
+  drained_ = host_.now();
+  if (markers_) markers_->stop_waiting();
+  read_markers(drained_);
+  tasks_.remove_all(drained_);
+  remove_stand_ins(drained_);
+  if (const std::optional<Loss> missing_ranks = job_.finish()) ledger_.record(*missing_ranks);
 }
 
 void Recorder::set_state(State wanted) {
   if (wanted == state() || state() == State::stopped) return;
   drain();
-  if (wanted == State::stopped) {
-    stacks_.begin_round();
-    sampler_.stop(*this);
-    ledger_.update([&](Manifest& manifest) { manifest.counter_scales = sampler_.counter_scales(); });
-    drained_ = now();
-    if (markers_) markers_->stop_waiting();
-    read_markers(drained_);
-    while (!tasks_.tasks().empty()) retire(tasks_.tasks().begin()->first, drained_);
-    regions_.forget_ended_threads(drained_);
-    if (const auto missing = job_.finish()) ledger_.record(*missing);
-  }
+  if (wanted == State::stopped) stop_source();
   submit();
   change_state(wanted, drained_);
   if (wanted == State::stopped) markers_ = nullptr;
@@ -111,103 +143,126 @@ void Recorder::finish() {
     set_state(State::stopped);
 }
 
-/// Called before each record that the markers up to its time bear on.
 void Recorder::read_markers(Nanos until) {
   if (markers_) markers_->read_until(until, [this](const MarkerEvent& event) { on_marker(event); });
 }
 
-void Recorder::report_lost_markers(Nanos time) {
-  uint32_t pid = tasks_.pid_with_lost_markers();
-  if (pid == 0 && markers_) pid = markers_->failed_pid();
-  if (pid == 0 || state() == State::stopped || std::exchange(lost_markers_reported_, true)) return;
-  ledger_.record({Cause::markers_unavailable, 0, 0, time_.tick_start(), time, fmt::format("pid {}", pid)});
+void Recorder::on_marker(const MarkerEvent& event) {
+  last_marker_ = event.time;
+  if (event.kind == MarkerEvent::Kind::pause)
+    change_state(State::paused, event.time);
+  else if (event.kind == MarkerEvent::Kind::resume)
+    change_state(State::recording, event.time);
+  else
+    regions_.on_event(writer_of(event), event);
+  submit_if_full();
 }
 
-void Recorder::on_marker(const MarkerEvent& event) {
-  using enum MarkerEvent::Kind;
-  last_marker_ = event.time;
-  if (event.kind == pause || event.kind == resume) {
-    change_state(event.kind == pause ? State::paused : State::recording, event.time);
-  } else {
-    const TaskId id{event.pid, event.tid};
-    Task* task = tasks_.find(id.tid);
-    // The ptrace sampler meets a new thread only at its next tick.
-    if (!task && !regions_.has_ended(id.tid) && path_exists(fmt::format("/proc/{}/task/{}", id.pid, id.tid)))
-      task = &tasks_.get(id, event.time);
-    regions_.on_event(task ? *task : regions_.ended_thread(id, event.time), event, recording());
-  }
-  if (batch_.full()) writer_.submit(batch_.take());
+/// A source that does not report every thread may not have met this one yet, or may never meet it.
+const Task& Recorder::writer_of(const MarkerEvent& event) {
+  const TaskId id{event.pid, event.tid};
+  if (const Task* known = tasks_.find(id.tid)) return *known;
+  if (const auto found = stand_ins_.find(id.tid); found != stand_ins_.end()) return found->second;
+  if (!host_.is_gone(id)) return tasks_.get(id, event.time);
+  if (stand_ins_.size() >= kMaxStandIns) remove_stand_ins(event.time);
+  return stand_ins_.emplace(id.tid, tasks_.make_stand_in(id)).first->second;
+}
+
+void Recorder::remove_stand_ins(Nanos time) {
+  for (auto& [tid, task] : stand_ins_) tasks_.remove_stand_in(task, time);
+  stand_ins_.clear();
+}
+
+void Recorder::report_marker_losses(Nanos time) {
+  const uint64_t dropped = markers_ ? markers_->take_dropped() + regions_.take_dropped() : 0;
+  if (dropped > 0) ledger_.record({Cause::markers_dropped, dropped, 0, time_.tick_start(), time});
+
+  uint32_t failed_pid = marker_reach_.failed_pid();
+  if (failed_pid == 0 && markers_) failed_pid = markers_->failed_pid();
+  if (failed_pid == 0 || state() == State::stopped || lost_markers_reported_) return;
+  lost_markers_reported_ = true;
+  ledger_.record(
+      {Cause::markers_unavailable, 0, 0, time_.tick_start(), time, fmt::format("pid {}", failed_pid)});
+}
+
+void Recorder::add_sample(Task& task, Sample sample, const WholeStack& stack,
+                          std::span<const uint64_t> counters) {
+  sample.region = regions_.current(task);
+  batch_.add(task, sample, stack, counters);
 }
 
 void Recorder::on_sample(const RawSample& raw) {
   read_markers(raw.time);
   Task& task = tasks_.get(raw.task, raw.time);
-  if (run_.ranks == 0 && !task.process->rank_is_known) {
-    job_.identify(*task.process);
-    task.interned.batch = 0;
+  Process& process = *task.process;
+  const bool may_be_rank = run_.ranks == 0 && !process.rank_is_known;
+  if (may_be_rank) {
+    job_.identify(process);
+    if (process.rank != kNoRank) batch_.forget(task);
   }
   Sample sample{
       .time = raw.time, .weight = raw.weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
   activity_.annotate(task, sample);
   if (!recording()) return time_.discard(raw.weight);
-  stacks_.add(task, raw, sample);
-  if (batch_.full()) writer_.submit(batch_.take());
+
+  file_thread_.take_miss();
+  WholeStack stack = stacks_.take(task, raw);
+  if (file_thread_.take_miss()) {
+    ++samples_with_slow_files_;
+    stack.end = StackEnd::file_slow;
+  }
+  add_sample(task, sample, stack, raw.counters);
+  submit_if_full();
 }
 
 void Recorder::on_mapping(const MappingEvent& mapping) { tasks_.map(mapping); }
 
-void Recorder::on_fork(Nanos time, TaskId parent, TaskId child) {
-  retire(child.tid, time);
-  tasks_.fork(time, parent, child);
-}
+void Recorder::on_fork(Nanos time, TaskId parent, TaskId child) { tasks_.fork(time, parent, child); }
 
 void Recorder::on_name(Nanos time, TaskId id, std::string_view name, bool is_exec) {
-  if (!is_exec) return tasks_.rename(time, id, name);
-  // A thread that execs takes over the leader's id, and its own is never reported as ended.
-  read_markers(time);
-  const Task* leader = tasks_.find(id.pid);
-  const int32_t rank = leader ? leader->process->rank : -1;
-  std::vector<uint32_t> threads{id.pid};
-  if (!leader || leader->process.use_count() > 1)
-    for (const auto& [tid, task] : tasks_.tasks())
-      if (task.id.pid == id.pid) threads.push_back(tid);
-  for (const uint32_t tid : threads) retire(tid, time);
-  Task& task = tasks_.exec(time, id, name);
-  task.process->rank = rank;
-  if (run_.ranks == 0) job_.identify(*task.process);
-  activity_.change(task, Switch::in, time);
+  if (is_exec) {
+    read_markers(time);
+    Task& task = tasks_.exec(time, id, name);
+    if (run_.ranks == 0) job_.identify(*task.process);
+    activity_.change(task, Switch::in, time);
+  } else {
+    Task& task = tasks_.get(id, time);
+    task.name = name;
+    batch_.forget(task);
+  }
 }
 
 void Recorder::on_exit(Nanos time, TaskId id) {
   read_markers(time);
   const Task* task = tasks_.find(id.tid);
   if (!task) return;
-  if (id.tid == id.pid && task->process.use_count() == 1) {
+  const bool ends_process = id.tid == id.pid && task->process->threads == 1;
+  if (ends_process) {
     // The kernel also reports an exit when it takes the events away from a process that runs on.
-    const auto status = process_status(id.pid);
-    if (status && !status->exiting && status->age >= now() - task->process->start)
+    const std::optional<ProcessStatus> status = host_.status(id.pid);
+    const bool is_same_process = status && status->age >= host_.now() - task->process->start;
+    if (is_same_process && !status->exiting)
       on_loss({Cause::sampling_ended, 1, 0, time, time, fmt::format("{}, pid {}", status->name, id.pid)});
   }
-  retire(id.tid, time);
+  tasks_.remove(id.tid, time);
 }
 
-void Recorder::retire(uint32_t tid, Nanos time) {
-  Task* task = tasks_.find(tid);
-  if (!task) return;
-  regions_.leave(*task, time, recording());
-  waits_.leave(*task, time);
-  activity_.leave(*task, time, run_.period);
-  tasks_.remove(tid);
+void Recorder::on_task_end(Task& task, Nanos time) {
+  regions_.leave(task, time);
+  waits_.leave(task, time);
+  activity_.leave(task, time, run_.period);
+  stacks_.forget(task);
+  marker_reach_.forget(task);
+  batch_.forget(task);
 }
 
 /// After a loss, threads may have ended unreported. Each is kept for one more round, for its last records.
-void Recorder::retire_vanished_tasks() {
-  const auto gone = [](uint32_t tid) { return !path_exists(fmt::format("/proc/{}", tid)); };
-  for (const uint32_t tid : std::exchange(vanished_, {}))
-    if (gone(tid)) retire(tid, drained_);
-  if (history_lost_)
-    for (const auto& [tid, task] : tasks_.tasks())
-      if (gone(tid)) vanished_.push_back(tid);
+void Recorder::remove_vanished_tasks() {
+  for (const TaskId id : std::exchange(vanished_, {}))
+    if (host_.is_gone(id)) tasks_.remove(id.tid, drained_);
+  if (!history_lost_) return;
+  for (const auto& [tid, task] : tasks_.tasks())
+    if (host_.is_gone(task.id)) vanished_.push_back(task.id);
 }
 
 void Recorder::on_switch(Nanos time, TaskId id, Switch change) {
@@ -222,19 +277,20 @@ void Recorder::on_switch(Nanos time, TaskId id, Switch change) {
 void Recorder::on_loss(Loss loss) {
   loss.start = batch_.relative(loss.start);
   loss.end = batch_.relative(loss.end);
-  // What was lost during a pause was not wanted.
-  if (time_.paused_since(loss.start) && loss.cause != Cause::sampling_ended) return;
-  ledger_.record(std::move(loss));
+  // What was lost during a pause was not wanted. A process that is lost stays so after the pause.
+  const bool unwanted = time_.paused_since(loss.start) && loss.cause != Cause::sampling_ended;
+  if (!unwanted) ledger_.record(std::move(loss));
 }
 
 void Recorder::on_history_lost() {
-  if (!std::exchange(history_lost_, true)) tasks_.resynchronize();
+  if (!history_lost_) tasks_.resynchronize();
+  history_lost_ = true;
 }
 
 void Recorder::on_switches_known(Nanos time, bool known) {
   if (!known && activity_.known())
     for (auto& [tid, task] : tasks_.tasks()) waits_.leave(task, time);
-  activity_.set_known(tasks_, time, known);
+  activity_.set_known(time, known);
 }
 
 }  // namespace candor

@@ -1,12 +1,17 @@
-// Turns what a sampler reports into batches for the writer. It runs on the loop thread.
+// Turns the events of a source into batches for the writer. It runs on the loop thread, and reaches the
+// machine only through the Host.
 //
-//   sampler -> TaskTable -> StackTaker -> BatchBuilder -> Writer
-//           -> Activity, Waits, Regions ------^
+//   source  -> TaskTable -> StackTaker, Waits -> BatchBuilder -> writer
+//           -> Activity ---------------------------^
+//   markers -> Regions ----------------------------'
+//
+// Both streams come in order of time. Before each event that markers bear on, those up to its time are read.
 #pragma once
 
 #include <random>
 
 #include "collector/record/activity.h"
+#include "collector/record/marker_reach.h"
 #include "collector/record/regions.h"
 #include "collector/record/timekeeper.h"
 #include "collector/stacks/stack_taker.h"
@@ -15,16 +20,27 @@
 
 namespace candor {
 
+enum class FileAccess : uint8_t {
+  own_thread,   // A slow file system costs callers and names, and never samples.
+  inline_wait,  // For a source that loses nothing by waiting
+};
+
+struct RecorderSettings {
+  MarkerSource* markers = nullptr;
+  bool paused = false;
+  FileAccess files = FileAccess::own_thread;
+};
+
 class Recorder final : private EventSink {
  public:
   using State = RecordingState;
 
-  /// `markers` may be null.
-  Recorder(Source& sampler, MarkerReader* markers, Ledger& ledger, Writer& writer, bool paused);
+  Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& writer,
+           const RecorderSettings& settings);
 
-  /// Reads what the sampler has, and flushes if it is time. Returns how soon to call again.
+  /// Reads what the source has, and flushes if it is time. Returns how soon to call again.
   Nanos poll();
-  /// Reads what the sampler has, and hands everything to the writer.
+  /// Reads what the source has, and hands everything to the writer.
   void flush();
   /// Paused, it still follows processes and mappings. Once stopped, it stays so.
   void set_state(State state);
@@ -33,7 +49,7 @@ class Recorder final : private EventSink {
 
   State state() const { return time_.state(); }
   /// How long it has been in the state `recording`.
-  Nanos recorded_time() const { return time_.recorded_time(batch_.relative(now())); }
+  Nanos recorded_time() const { return time_.recorded_time(batch_.relative(host_.now())); }
   const BatchBuilder& batches() const { return batch_; }
 
  private:
@@ -47,37 +63,53 @@ class Recorder final : private EventSink {
   void on_history_lost() override;
   void on_switches_known(Nanos time, bool known) override;
 
-  void drain();
-  void submit();
-  void read_markers(Nanos until);
-  void report_lost_markers(Nanos time);
-  void on_marker(const MarkerEvent& event);
-  void change_state(State state, Nanos time);
   bool recording() const { return state() == State::recording; }
-  void retire(uint32_t tid, Nanos time);
-  void retire_vanished_tasks();
+  void change_state(State state, Nanos time);
+  void drain();
+  void stop_source();
+  Nanos poll_interval() const;
+  void submit();
+  void submit_if_full();
+  void add_sample(Task& task, Sample sample, const WholeStack& stack,
+                  std::span<const uint64_t> counters = {});
 
-  Source& sampler_;
-  MarkerReader* markers_;
+  void read_markers(Nanos until);
+  void on_marker(const MarkerEvent& event);
+  const Task& writer_of(const MarkerEvent& event);
+  void remove_stand_ins(Nanos time);
+  void report_marker_losses(Nanos time);
+
+  void on_task_end(Task& task, Nanos time);
+  void remove_vanished_tasks();
+
+  const Host& host_;
+  Source& source_;
+  MarkerSource* markers_;
   Ledger& ledger_;
-  Writer& writer_;
+  BatchSink& writer_;
   const Run run_;
+
+  FileThread file_thread_;
+  CodeFiles files_;
   TaskTable tasks_;
-  RuleCache rules_;
-  BatchBuilder batch_;
-  StillStacks live_;
-  StackTaker stacks_;
-  Activity activity_;
-  Waits waits_;
-  Regions regions_;
   JobWatch job_;
+  RuleCache rules_;
+  StoppedStacks stopped_stacks_;
+  StackTaker stacks_;
+  Waits waits_;
+  BatchBuilder batch_;
+  Activity activity_;
+  Regions regions_;
+  MarkerReach marker_reach_;
   Timekeeper time_;
 
+  Nanos drained_;              // Everything up to this time has been read.
   bool history_lost_ = false;  // In the current round
-  std::vector<uint32_t> vanished_;
-  Nanos drained_;  // Everything up to this time has been read.
+  std::vector<TaskId> vanished_;
+  std::unordered_map<uint32_t, Task> stand_ins_;  // By thread id
   Nanos last_marker_ = 0;
   bool lost_markers_reported_ = false;
+  uint64_t samples_with_slow_files_ = 0;  // Since the last batch
   std::minstd_rand jitter_;
 };
 

@@ -5,61 +5,67 @@
 namespace candor {
 
 constexpr size_t kDeepestRegion = 256;
-constexpr size_t kMaxEndedThreads = 1024;
 
-void Regions::on_event(Task& task, const MarkerEvent& event, bool recording) {
-  using enum MarkerEvent::Kind;
-  Task::OpenRegions& regions = task.regions;
-  const bool is_mark = event.kind == mark;
-  if (event.kind == begin && regions.open.size() == kDeepestRegion) {
+void Regions::on_event(const Task& task, const MarkerEvent& event) {
+  using Kind = MarkerEvent::Kind;
+  if (event.kind == Kind::begin) return begin(task, event);
+  if (event.kind == Kind::end) return end(task, event.time);
+  if (!recording_) return;
+  Sample marker{.time = event.time, .kind = SampleKind::mark, .value = 1};
+  if (event.kind == Kind::counter) {
+    marker.kind = SampleKind::value;
+    marker.value = std::bit_cast<uint64_t>(event.value);
+  }
+  batch_.add_marker(task, marker, batch_.marker_name(0, event.name));
+}
+
+void Regions::begin(const Task& task, const MarkerEvent& event) {
+  ThreadRegions& regions = threads_[task];
+  if (regions.open.size() < kDeepestRegion) {
+    regions.open.push_back({event.name, event.time, recording_});
+  } else {
     ++regions.too_deep;
     ++dropped_;
-  } else if (event.kind == begin) {
-    regions.open.push_back({event.name, event.time, recording});
-  } else if (event.kind == MarkerEvent::Kind::end) {
-    this->end(task, event.time, recording);
-  } else if (recording) {
-    batch_.add_marker(task,
-                      {.time = event.time,
-                       .kind = is_mark ? SampleKind::mark : SampleKind::value,
-                       .value = is_mark ? 1 : std::bit_cast<uint64_t>(event.value)},
-                      event.name);
   }
 }
 
-void Regions::end(Task& task, Nanos time, bool recording) {
-  Task::OpenRegions& regions = task.regions;
+void Regions::end(const Task& task, Nanos time) {
+  ThreadRegions& regions = threads_[task];
   if (regions.too_deep > 0) {
     --regions.too_deep;
     return;
   }
   if (regions.open.empty()) return;  // As in a forked child, which ends what its parent began
-  // Times are stored to the microsecond. Rounding both ends alike keeps the nesting.
-  const Task::OpenRegions::Region& region = regions.open.back();
-  const Nanos length =
-      (batch_.relative(time) / kMicrosecond - batch_.relative(region.start) / kMicrosecond) * kMicrosecond;
-  if (recording || region.recorded)
-    batch_.add_marker(
-        task, {.time = time, .weight = std::max<Nanos>(length, 0), .kind = SampleKind::region, .value = 1},
-        {});
+  const OpenRegion& region = regions.open.back();
+  if (recording_ || region.began_while_recording) {
+    // Times are stored to the microsecond. Rounding both ends alike keeps the nesting.
+    const auto as_stored = [&](Nanos instant) {
+      return batch_.relative(instant) / kMicrosecond * kMicrosecond;
+    };
+    const Nanos length = std::max<Nanos>(as_stored(time) - as_stored(region.start), 0);
+    batch_.add_marker(task, {.time = time, .weight = length, .kind = SampleKind::region, .value = 1},
+                      current(task));
+  }
   regions.open.pop_back();
 }
 
-Task& Regions::ended_thread(TaskId id, Nanos time) {
-  if (ended_.size() > kMaxEndedThreads) forget_ended_threads(time);
-  Task& task = ended_[id.tid];
-  if (!task.process) task = {id, std::make_shared<Process>(Process{id.pid, 0, "[ended]"}), "[ended]"};
-  return task;
+uint32_t Regions::current(const Task& task) {
+  uint32_t name_id = 0;
+  for (OpenRegion& region : threads_[task].open) {
+    if (region.batch != batch_.number()) {
+      region.batch = batch_.number();
+      region.name_id = batch_.marker_name(name_id, region.name);
+    }
+    name_id = region.name_id;
+  }
+  return name_id;
 }
 
-void Regions::forget_ended_threads(Nanos time) {
-  for (auto& [tid, task] : ended_) leave(task, time, false);
-  ended_.clear();
-}
-
-void Regions::leave(Task& task, Nanos time, bool recording) {
-  task.regions.too_deep = 0;
-  while (!task.regions.open.empty()) end(task, time, recording);
+void Regions::leave(const Task& task, Nanos time) {
+  ThreadRegions& regions = threads_[task];
+  regions.too_deep = 0;
+  while (!regions.open.empty()) end(task, time);
+  threads_.forget(task);
 }
 
 }  // namespace candor

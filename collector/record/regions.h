@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/record/batch_builder.h"
-#include "collector/sources/markers/marker_reader.h"
+#include "collector/sources/marker_source.h"
 
 namespace candor {
 
@@ -10,23 +10,36 @@ class Regions {
  public:
   explicit Regions(BatchBuilder& batch) : batch_(batch) {}
 
-  /// For the first four kinds. While not `recording`, regions are still followed.
-  void on_event(Task& task, const MarkerEvent& event, bool recording);
+  /// In a pause, regions are still followed. One is recorded if it begins or ends outside a pause.
+  void set_recording(bool recording) { recording_ = recording; }
+  /// For all kinds but `pause` and `resume`.
+  void on_event(const Task& task, const MarkerEvent& event);
   /// Ends the thread's open regions.
-  void leave(Task& task, Nanos time, bool recording);
-  /// Stands in for a thread whose events are read only after it has ended.
-  Task& ended_thread(TaskId id, Nanos time);
-  bool has_ended(uint32_t tid) const { return ended_.contains(tid); }
-  /// Ends the open regions of all of those.
-  void forget_ended_threads(Nanos time);
+  void leave(const Task& task, Nanos time);
+  /// The name of the thread's innermost open region in the current batch, or zero.
+  uint32_t current(const Task& task);
   /// Regions that were nested too deep to record, since the last call.
   uint64_t take_dropped() { return std::exchange(dropped_, 0); }
 
  private:
-  void end(Task& task, Nanos time, bool recording);
+  struct OpenRegion {
+    std::string name;
+    Nanos start = 0;
+    bool began_while_recording = false;
+    uint64_t batch = 0;  // In which `name_id` is valid
+    uint32_t name_id = 0;
+  };
+  struct ThreadRegions {
+    std::vector<OpenRegion> open;  // Outermost first
+    size_t too_deep = 0;           // Further ones, which are only counted
+  };
+
+  void begin(const Task& task, const MarkerEvent& event);
+  void end(const Task& task, Nanos time);
 
   BatchBuilder& batch_;
-  std::unordered_map<uint32_t, Task> ended_;
+  PerTask<ThreadRegions> threads_;
+  bool recording_ = true;
   uint64_t dropped_ = 0;
 };
 

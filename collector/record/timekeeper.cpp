@@ -25,25 +25,32 @@ void Timekeeper::change(RecordingState state, Nanos time) {
 
 std::optional<Tick> Timekeeper::close_tick(Tick tick, Nanos time, Nanos clock) {
   advance(time);
-  tick.start = std::exchange(tick_start_, advanced_);
-  tick.end = advanced_;
   clock = std::max(clock, clock_);
-  tick.cpu = clock - std::exchange(clock_, clock);
+  const Nanos all_cpu = clock - clock_;
+  tick.start = tick_start_;
+  tick.end = advanced_;
   // The clock is read only between ticks. Of a pause within one, the discarded samples are the measure.
   const bool all_paused = pauses_ && static_cast<Nanos>(pauses_->amount) == tick.end - tick.start;
-  const Nanos omitted = all_paused ? tick.cpu : std::min(discarded_, tick.cpu);
-  tick.cpu -= omitted;
-  discarded_ = 0;
-  if (pauses_) ledger_.record(*std::exchange(pauses_, std::nullopt));
+  const Nanos omitted = all_paused ? all_cpu : std::min(discarded_, all_cpu);
+  tick.cpu = all_cpu - omitted;
+
+  if (pauses_) ledger_.record(*pauses_);
   ledger_.update([&](Manifest& manifest) {
     manifest.end = tick.end;
     manifest.cpu.clock = clock;
     manifest.cpu.omitted += omitted;
   });
-  if (!stopped_by_limit_) return tick.cpu > 0 ? std::optional(tick) : std::nullopt;
-  if (const auto samples = static_cast<uint64_t>(tick.cpu / std::max(period_, kMicrosecond)); samples > 0)
-    ledger_.record({Cause::limit_reached, samples, tick.cpu, tick.start, tick.end});
-  return std::nullopt;
+  clock_ = clock;
+  tick_start_ = advanced_;
+  discarded_ = 0;
+  pauses_.reset();
+
+  if (stopped_by_limit_) {
+    const auto samples = static_cast<uint64_t>(tick.cpu / std::max(period_, kMicrosecond));
+    if (samples > 0) ledger_.record({Cause::limit_reached, samples, tick.cpu, tick.start, tick.end});
+    return std::nullopt;
+  }
+  return tick.cpu > 0 ? std::optional(tick) : std::nullopt;
 }
 
 Nanos Timekeeper::recorded_time(Nanos time) const {

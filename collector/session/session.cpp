@@ -1,5 +1,6 @@
 // One run of `collect`: sets the parts up, runs the loop, and closes the recording.
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,13 +8,16 @@
 #include <cstring>
 #include <set>
 
+#include "collector/host/live_host.h"
 #include "collector/host/machine.h"
 #include "collector/host/speed_probe.h"
 #include "collector/record/recorder.h"
 #include "collector/session/control.h"
 #include "collector/session/probe.h"
 #include "collector/session/supervisor.h"
+#include "collector/sources/markers/marker_reader.h"
 #include "collector/storage/result_folder.h"
+#include "collector/storage/writer.h"
 #include "schemas/base/error.h"
 #include "schemas/base/text.h"
 #include "schemas/format/layout.h"
@@ -149,13 +153,14 @@ class Session {
     launched_ = true;
 
     Writer writer(held_folder_.handle(), settings_.on_limit, ledger_);
-    Recorder recorder(sampler, markers ? &*markers : nullptr, ledger_, writer, settings_.start_paused);
+    Recorder recorder(live_host(), sampler, ledger_, writer,
+                      {.markers = markers ? &*markers : nullptr, .paused = settings_.start_paused});
     const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
     writer.finish();
     ledger_.update([&](Manifest& manifest) {
       manifest.cpu.stolen = std::max<Nanos>(stolen_time() - stolen, 0);
-      manifest.pace = pace_.mean();
+      manifest.pace = speed_probe_.mean();
     });
     raw_bytes_ = writer.ring().bytes();
     closing_words_ = summarize(recorder.batches(), writer.ring());
@@ -204,10 +209,11 @@ class Session {
       });
     loop.repeat([&] {
       const Nanos interval = recorder.poll();
-      if (recorder.state() == Recorder::State::recording) pace_.probe();
-      const Nanos left = settings_.duration.value_or(INT64_MAX) - recorder.recorded_time();
-      if (left <= 0) recorder.set_state(Recorder::State::stopped);
-      return left > 0 && recorder.state() == Recorder::State::recording ? std::min(interval, left) : interval;
+      if (recorder.state() == Recorder::State::recording) speed_probe_.probe();
+      const Nanos time_left = settings_.duration.value_or(INT64_MAX) - recorder.recorded_time();
+      if (time_left <= 0) recorder.set_state(Recorder::State::stopped);
+      const bool is_recording = recorder.state() == Recorder::State::recording;
+      return is_recording ? std::min(interval, time_left) : interval;
     });
     if (settings_.resume_after)
       loop.after(*settings_.resume_after, [&] { recorder.set_state(Recorder::State::recording); });
@@ -229,12 +235,11 @@ class Session {
     if (request == "pause") recorder.set_state(paused);
     if (request == "resume") recorder.set_state(recording);
     if (request == "stop") recorder.set_state(stopped);
-    const Recorder::State state = recorder.state();
-    return fmt::format("{}: {} samples in {}",
-                       state == recording ? "recording"
-                       : state == paused  ? "paused"
-                                          : "stopped",
-                       recorder.batches().samples(), format_duration(recorder.recorded_time()));
+    const char* state = "stopped";
+    if (recorder.state() == recording) state = "recording";
+    if (recorder.state() == paused) state = "paused";
+    return fmt::format("{}: {} samples in {}", state, recorder.batches().samples(),
+                       format_duration(recorder.recorded_time()));
   }
 
   /// The verdict as far as it is known here; `analyze` also looks at the names.
@@ -261,7 +266,7 @@ class Session {
   Log log_;
   Ledger ledger_;
   const HeldFolder held_folder_;
-  SpeedProbe pace_;
+  SpeedProbe speed_probe_;
   bool launched_ = false;
   uint64_t raw_bytes_ = 0;
   bool killed_by_ctrl_c_ = false;
@@ -272,6 +277,7 @@ class Session {
 
 int collect(const CollectSettings& settings) {
   fill_standard_descriptors();
+  mallopt(M_ARENA_MAX, 1);  // Each further one takes 64 MiB of what `ulimit -v` allows.
   return Session(settings).run();
 }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "collector/host/host.h"
+#include "collector/host/registers.h"
 #include "collector/sources/events.h"
-#include "collector/unwind/stack_memory.h"
 #include "schemas/base/error.h"
 #include "schemas/format/metadata.h"
 #include "schemas/format/trace.h"
@@ -83,6 +83,8 @@ class Source {
   virtual std::vector<int> descriptors() const = 0;
   /// Passes on everything that has happened up to now, and returns that time.
   virtual Nanos drain(EventSink& sink) = 0;
+  /// Whether `drain` can be held up for a few more milliseconds without losing anything.
+  virtual bool has_slack() const { return true; }
   /// Takes no more samples, and passes on the rest, with any loss that shows only now.
   virtual void stop(EventSink& sink) = 0;
   /// The kernel's count of the CPU time that the whole tree has used. It goes on after `stop`.

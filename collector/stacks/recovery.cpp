@@ -7,12 +7,12 @@ namespace candor {
 namespace {
 
 constexpr size_t kAnchorFrames = 4;
-constexpr Nanos kMaxDistance = 100 * kMillisecond;  // Between a sample and a look that speaks for it
+constexpr Nanos kMaxDistance = 100 * kMillisecond;  // Between a sample and a snapshot that speaks for it
 constexpr double kUnstableRate = 0.15;
 constexpr double kStableAgainRate = 0.08;
-// The rate is a mean over about this many looks; at first over fewer, so that it rises at once.
-constexpr int kLooksRemembered = 64;
-constexpr int kLooksAtFirst = 8;
+// The rate is a mean over about this many snapshots; at first over fewer, so that it rises at once.
+constexpr int kSnapshotsRemembered = 64;
+constexpr int kSnapshotsAtFirst = 8;
 
 bool same_places(std::span<const Frame> a, std::span<const Frame> b) {
   return std::ranges::equal(a, b, {}, &Frame::place, &Frame::place);
@@ -31,72 +31,94 @@ void load_saved_registers(Cursor& cursor, StackMemory& memory) {
   }
 }
 
-void Recovery::Witness::walk(const Cursor& cursor, CodeMap& code) {
-  if (from == cursor) return;
-  from = cursor;
+void Recovery::WalkedSnapshot::walk(const Cursor& cursor, CodeMap& code) {
+  if (walked_from == cursor) return;
+  walked_from = cursor;
   Cursor moving = cursor;
-  StackMemory stack(memory);
+  StackMemory memory(stack);
   frames.clear();
-  end = unwind_callers(moving, code, stack, frames);
+  end = unwind_callers(moving, code, memory, frames);
   frame_pointers = moving.frame_pointers;
 }
 
-size_t Recovery::Witness::agreement(std::span<const Frame> inner) {
+size_t Recovery::WalkedSnapshot::agreement(std::span<const Frame> inner) {
   size_t count = 0;
   for (auto frame = inner.rbegin(); frame != inner.rend(); ++frame) {
     uint64_t word = 0;
     if (frame->slot == 0) continue;
-    if (!memory.read(frame->slot, word) || word != frame->word) break;
+    if (!stack.read(frame->slot, word) || word != frame->word) break;
     ++count;
   }
   return count;
 }
 
-void Recovery::look(uint32_t tid) {
-  Witness& previous = witnesses_[newest_];
-  newest_ ^= 1;
-  witnesses_[newest_].memory.look(tid, &previous.memory);
-  previous.memory.freeze();
-  for (Witness& witness : witnesses_) witness.from.reset();
-  rated_ = false;
+/// What one snapshot says about one sample.
+struct Recovery::Evidence {
+  WalkedSnapshot& snapshot;
+  size_t agreement = 0;
+  bool anchored = false;
+  bool whole = false;
+
+  bool usable() const { return anchored && whole; }
+};
+
+void Recovery::take_snapshot(const Host& host, uint32_t tid) {
+  WalkedSnapshot& previous = snapshots_[newest_];
+  newest_ = 1 - newest_;
+  snapshots_[newest_].stack.take(host, tid, &previous.stack);
+  previous.stack.freeze();
+  for (WalkedSnapshot& snapshot : snapshots_) snapshot.walked_from.reset();
+  newest_is_rated_ = false;
 }
 
-bool Recovery::calm() const { return looks_rated_ == kLooksRemembered && change_rate_ < kStableAgainRate; }
+bool Recovery::callers_are_steady() const {
+  return snapshots_rated_ == kSnapshotsRemembered && change_rate_ < kStableAgainRate;
+}
+
+void Recovery::update_change_rate(bool callers_differ) {
+  if (newest_is_rated_) return;
+  newest_is_rated_ = true;
+  snapshots_rated_ = std::min(snapshots_rated_ + 1, kSnapshotsRemembered);
+  const double change = callers_differ ? 1 : 0;
+  change_rate_ += (change - change_rate_) / std::max(snapshots_rated_, kSnapshotsAtFirst);
+  unstable_ = change_rate_ > (unstable_ ? kStableAgainRate : kUnstableRate);
+}
 
 StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code) {
   outer_ = {};
-  const size_t slots = std::ranges::count_if(inner, [](const Frame& frame) { return frame.slot != 0; });
-  Witness* const both[2] = {&witnesses_[newest_], &witnesses_[newest_ ^ 1]};
-  size_t agreement[2] = {};
-  bool anchored[2] = {};
-  bool whole[2] = {};
-  for (size_t i = 0; i < 2; ++i) {
-    if (std::abs(both[i]->memory.time() - time) > kMaxDistance) continue;
-    agreement[i] = both[i]->agreement(inner);
-    anchored[i] = agreement[i] >= std::min(slots, kAnchorFrames);
-    both[i]->walk(cursor, code);
-    whole[i] = both[i]->end == StackEnd::exact || both[i]->end == StackEnd::too_deep;
-  }
+  const size_t comparable_slots =
+      std::ranges::count_if(inner, [](const Frame& frame) { return frame.slot != 0; });
+  const auto examine = [&](WalkedSnapshot& snapshot) {
+    Evidence evidence{snapshot};
+    if (std::abs(snapshot.stack.time() - time) > kMaxDistance) return evidence;
+    evidence.agreement = snapshot.agreement(inner);
+    evidence.anchored = evidence.agreement >= std::min(comparable_slots, kAnchorFrames);
+    snapshot.walk(cursor, code);
+    evidence.whole = snapshot.end == StackEnd::exact || snapshot.end == StackEnd::too_deep;
+    return evidence;
+  };
+  const Evidence after = examine(snapshots_[newest_]);
+  const Evidence before = examine(snapshots_[1 - newest_]);
 
-  const bool differ = whole[0] && whole[1] && !same_places(both[0]->frames, both[1]->frames);
-  if (whole[0] && whole[1] && (anchored[0] || anchored[1]) && !std::exchange(rated_, true)) {
-    looks_rated_ = std::min(looks_rated_ + 1, kLooksRemembered);
-    change_rate_ += ((differ ? 1 : 0) - change_rate_) / std::max(looks_rated_, kLooksAtFirst);
-    unstable_ = change_rate_ > (unstable_ ? kStableAgainRate : kUnstableRate);
-  }
+  const bool callers_differ = !same_places(before.snapshot.frames, after.snapshot.frames);
+  const bool comparable = before.whole && after.whole && (before.anchored || after.anchored);
+  if (comparable) update_change_rate(callers_differ);
   if (unstable_) return StackEnd::callers_unstable;
 
-  const bool witness[2] = {anchored[0] && whole[0], anchored[1] && whole[1]};
-  if (!witness[0] && !witness[1]) {
-    if (!both[0]->memory.readable()) return StackEnd::beyond_window;
-    // Where both looks stop at the same place, the fault is in the code, not in the timing.
-    const bool stuck = anchored[0] && anchored[1] && same_places(both[0]->frames, both[1]->frames);
-    if (!stuck || both[0]->end == StackEnd::beyond_window) return StackEnd::stack_moved;
-  } else if (witness[0] && witness[1] ? differ && agreement[0] == agreement[1] : slots == 0) {
-    return StackEnd::stack_moved;  // A tie, or one look with nothing to check it against
+  if (before.usable() || after.usable()) {
+    const bool both_usable = before.usable() && after.usable();
+    const bool tied = both_usable && callers_differ && before.agreement == after.agreement;
+    const bool unchecked = !both_usable && comparable_slots == 0;
+    if (tied || unchecked) return StackEnd::stack_moved;
+  } else {
+    if (!after.snapshot.stack.readable()) return StackEnd::beyond_window;
+    // Where both stop at the same place, the fault is in the code and not in the timing. Their frames count.
+    const bool stop_alike = before.anchored && after.anchored && !callers_differ;
+    if (!stop_alike || after.snapshot.end == StackEnd::beyond_window) return StackEnd::stack_moved;
   }
 
-  const Witness& believed = *both[witness[1] && (!witness[0] || agreement[1] > agreement[0]) ? 1 : 0];
+  const bool before_is_better = before.usable() && (!after.usable() || before.agreement > after.agreement);
+  const WalkedSnapshot& believed = before_is_better ? before.snapshot : after.snapshot;
   outer_ = believed.frames;
   cursor.frame_pointers = believed.frame_pointers;
   return believed.end == StackEnd::exact ? StackEnd::recovered : believed.end;

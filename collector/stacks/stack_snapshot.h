@@ -1,27 +1,24 @@
-// Reads the memory of a running process.
+// A thread's stack, as read from the live process at one moment.
 #pragma once
 
 #include <sys/uio.h>
 
 #include <array>
 #include <cstdint>
-#include <string>
 #include <vector>
 
+#include "collector/host/host.h"
 #include "collector/unwind/stack_memory.h"
-#include "schemas/base/clock.h"
 #include "schemas/base/interner.h"
 
 namespace candor {
 
-/// Up to `size` bytes at `address`; fewer where the memory ends, and none if it cannot be read.
-std::string read_process(uint32_t tid, uint64_t address, size_t size);
-
-/// One look at a thread's stack. Blocks are read on demand, and each only once.
-class LiveMemory final : public WordSource {
+/// A stack can have megabytes, of which the unwinder needs a few words of each frame. So it is read in small
+/// blocks, on demand, and each block only once.
+class StackSnapshot final : public WordSource {
  public:
   /// Forgets everything, then reads in one system call the blocks that `earlier` needed.
-  void look(uint32_t tid, const LiveMemory* earlier = nullptr);
+  void take(const Host& host, uint32_t tid, const StackSnapshot* earlier = nullptr);
   /// Nothing more is read from the process: what was not seen stays unknown.
   void freeze() { frozen_ = true; }
 
@@ -46,9 +43,12 @@ class LiveMemory final : public WordSource {
   enum class State : uint8_t { absent, unreadable, present, used };
 
   uint32_t id_of(uint64_t number);
+  /// Makes the block the recent one. False if it cannot be had.
+  bool select(uint64_t number);
   /// Reads the blocks in `wanted_`, which are sorted.
   void fetch();
 
+  const Host* host_ = nullptr;
   uint32_t tid_ = 0;
   Nanos time_ = 0;
   bool frozen_ = true;

@@ -3,68 +3,93 @@
 namespace candor {
 namespace {
 
-constexpr Nanos kRecoveryMemory = kSecond;
-constexpr Nanos kStruggleMemory = 100 * kMillisecond;
+constexpr Nanos kRecoveryRemembered = kSecond;
+constexpr Nanos kDoubtRemembered = 100 * kMillisecond;
 constexpr size_t kRecoveryBudget = 16 * kMiB;
 
 }  // namespace
 
-void StackTaker::add(Task& task, const RawSample& raw, Sample sample) {
+WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   Process& process = *task.process;
   ProcessCode code(process.space, rules_, raw.time);
-  StackParts stack{.kernel = raw.kernel_frames};
+  WholeStack stack{.kernel = raw.kernel_frames};
   Cursor cursor{raw.registers};
   frames_.clear();
 
-  const bool has_registers = raw.registers.has(arch::kProgramCounter);
-  const CodeAddress place = has_registers ? process.space.find(raw.registers.pc(), raw.time) : CodeAddress();
-  if (!place.code && !raw.kernel_frames.empty() && (process.in_exec || !has_registers)) {
-    // Inside exec the old program is gone and the new one has not begun: the kernel's frames are all there
-    // is.
-    sample.end = process.in_exec ? StackEnd::exact : StackEnd::no_user_stack;
+  const bool has_chain = !raw.user_frames.empty();
+  const bool has_user_state = has_chain || raw.registers.has(arch::kProgramCounter);
+  const uint64_t pc = has_chain ? raw.user_frames.front() : raw.registers.pc();
+  const CodeAddress place = has_user_state ? process.space.find(pc, raw.time) : CodeAddress();
+  // Inside exec the old program is gone and the new one has not begun.
+  const bool only_kernel = !place.code && !raw.kernel_frames.empty() && (process.in_exec || !has_user_state);
+  if (only_kernel) {
+    stack.end = process.in_exec ? StackEnd::exact : StackEnd::no_user_stack;
+  } else if (has_chain) {
+    process.in_exec = false;
+    stack.end = follow_call_chain(raw.user_frames, code);
+    cursor.frame_pointers = frames_.size() > 1;
   } else if (raw.foreign_abi) {
     frames_.push_back({place});
-    sample.end = StackEnd::foreign_abi;
+    stack.end = StackEnd::foreign_abi;
   } else if (raw.stopped) {
-    sample.end = still_.read(task, cursor, frames_);
+    stack.end = stopped_.read(task, cursor, frames_);
   } else {
     process.in_exec = false;
     StackMemory window(raw.registers.sp(), raw.stack);
-    sample.end = unwind(cursor, code, window, frames_);
-    if (sample.end == StackEnd::beyond_window) {
+    stack.end = unwind(cursor, code, window, frames_);
+    if (stack.end == StackEnd::beyond_window) {
       load_saved_registers(cursor, window);
-      sample.end = recover(task, raw.time, cursor, code, stack);
+      stack.end = recover(task, raw.time, cursor, code, stack);
     }
   }
-  if (sample.end == StackEnd::exact && cursor.scanned) sample.end = StackEnd::recovered;
-  sample.frame_pointers = cursor.frame_pointers;
+  if (stack.end == StackEnd::exact && cursor.scanned) stack.end = StackEnd::recovered;
+  stack.frame_pointers = cursor.frame_pointers;
   stack.inner = frames_;
-  batch_.add(task, sample, stack, raw.counters);
+  return stack;
 }
 
-StackEnd StackTaker::recover(Task& task, Nanos time, Cursor& cursor, CodeMap& code, StackParts& stack) {
-  Task::Looks& looks = task.looks;
-  if (!looks.recovery) looks.recovery = std::make_unique<Recovery>();
-  if (std::exchange(looks.round, round_) != round_) looks.recovery->look(task.id.tid);
-  looks.last = last_recovery_ = time;
-  const StackEnd end = looks.recovery->complete(time, cursor, frames_, code);
-  if (end != StackEnd::recovered || !looks.recovery->calm()) last_struggle_ = time;
-  stack.outer = looks.recovery->outer();
+/// The kernel follows frame pointers blindly. The chain counts as far as each address is one to return to.
+StackEnd StackTaker::follow_call_chain(std::span<const uint64_t> chain, CodeMap& code) {
+  for (const uint64_t address : chain) {
+    if (frames_.size() == kMaxStackFrames) return StackEnd::too_deep;
+    const bool is_return = !frames_.empty();
+    const CodeMap::Site& site = code.locate(address, is_return);
+    const bool is_garbage = site.kind == ModuleKind::unmapped || site.rule.kind == Rule::Kind::misplaced;
+    if (is_return && is_garbage) break;
+    frames_.push_back({site.place});
+    if (site.rule.kind == Rule::Kind::root) return StackEnd::exact;
+  }
+  return StackEnd::no_unwind_info;
+}
+
+StackEnd StackTaker::recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack) {
+  ThreadRecovery& thread = recoveries_[task];
+  if (!thread.recovery) thread.recovery = std::make_unique<Recovery>();
+  Recovery& recovery = *thread.recovery;
+  if (thread.round != round_) recovery.take_snapshot(host_, task.id.tid);
+  thread.round = round_;
+  thread.last_used = time;
+  last_recovery_ = time;
+
+  const StackEnd end = recovery.complete(time, cursor, frames_, code);
+  if (end != StackEnd::recovered || !recovery.callers_are_steady()) last_doubt_ = time;
+  stack.outer = recovery.outer();
   if (frames_.size() + stack.outer.size() <= kMaxStackFrames) return end;
   stack.outer = stack.outer.first(kMaxStackFrames - frames_.size());
   return StackEnd::too_deep;
 }
 
-bool StackTaker::recovering(Nanos time) const { return time - last_recovery_ < kRecoveryMemory; }
+bool StackTaker::is_recovering(Nanos time) const { return time - last_recovery_ < kRecoveryRemembered; }
 
-bool StackTaker::struggling(Nanos time) const { return time - last_struggle_ < kStruggleMemory; }
+bool StackTaker::wants_more_snapshots(Nanos time) const { return time - last_doubt_ < kDoubtRemembered; }
 
-void StackTaker::sweep(TaskTable& table, Nanos time) {
+void StackTaker::sweep(Nanos time) {
   size_t memory = 0;
-  for (auto& [tid, task] : table.tasks()) {
-    if (!task.looks.recovery) continue;
-    memory += task.looks.recovery->memory();
-    if (time - task.looks.last > kRecoveryMemory || memory > kRecoveryBudget) task.looks = {};
+  for (ThreadRecovery& thread : recoveries_) {
+    if (!thread.recovery) continue;
+    memory += thread.recovery->memory();
+    const bool idle = time - thread.last_used > kRecoveryRemembered;
+    if (idle || memory > kRecoveryBudget) thread = {};
   }
 }
 

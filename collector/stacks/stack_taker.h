@@ -1,38 +1,49 @@
-// Gives each sample its stack: from the kernel's copy where that is enough, and otherwise with the help
-// of one look at the live thread for each round of reading the rings.
+// Gives each sample its stack: from what the source has copied or walked where that is enough, and otherwise
+// with the help of one snapshot of the live thread for each round of reading the source.
 #pragma once
 
-#include "collector/record/batch_builder.h"
+#include "collector/sources/source.h"
+#include "collector/stacks/recovery.h"
 #include "collector/stacks/stopped_stacks.h"
+#include "collector/stacks/whole_stack.h"
 
 namespace candor {
 
 class StackTaker {
  public:
-  StackTaker(BatchBuilder& batch, RuleCache& rules, StillStacks& still)
-      : batch_(batch), rules_(rules), still_(still) {}
+  StackTaker(const Host& host, RuleCache& rules, StoppedStacks& stopped)
+      : host_(host), rules_(rules), stopped_(stopped) {}
 
-  /// Call after the rings' heads have been read, so that the next look comes after every sample of the round.
+  /// Call before the source is drained. A snapshot then comes after every sample of its round.
   void begin_round() { ++round_; }
-  void add(Task& task, const RawSample& raw, Sample sample);
+  WholeStack take(Task& task, const RawSample& raw);
+  void forget(const Task& task) { recoveries_.forget(task); }
 
-  /// Whether some thread has lately needed looks, which should then come often.
-  bool recovering(Nanos time) const;
-  /// Whether more looks might lately have helped.
-  bool struggling(Nanos time) const;
+  /// Whether some thread has lately needed snapshots, which should then come often.
+  bool is_recovering(Nanos time) const;
+  /// Whether more snapshots might lately have helped.
+  bool wants_more_snapshots(Nanos time) const;
   /// Frees what threads hold that no longer need it.
-  void sweep(TaskTable& table, Nanos time);
+  void sweep(Nanos time);
 
  private:
-  StackEnd recover(Task& task, Nanos time, Cursor& cursor, CodeMap& code, StackParts& stack);
+  struct ThreadRecovery {
+    std::unique_ptr<Recovery> recovery;
+    uint64_t round = 0;  // Of its newest snapshot
+    Nanos last_used = 0;
+  };
 
-  BatchBuilder& batch_;
+  StackEnd follow_call_chain(std::span<const uint64_t> chain, CodeMap& code);
+  StackEnd recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack);
+
+  const Host& host_;
   RuleCache& rules_;
-  StillStacks& still_;
+  StoppedStacks& stopped_;
+  PerTask<ThreadRecovery> recoveries_;
   std::vector<Frame> frames_;
   uint64_t round_ = 0;
   Nanos last_recovery_ = 0;
-  Nanos last_struggle_ = 0;
+  Nanos last_doubt_ = 0;  // When a recovery failed, or its callers were not steady
 };
 
 }  // namespace candor

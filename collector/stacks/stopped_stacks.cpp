@@ -5,20 +5,29 @@ namespace candor {
 // A path and an address do not prove that a mapping is the same, so all are read again this often.
 constexpr Nanos kMappingsTrusted = 500 * kMillisecond;
 
-StackEnd StillStacks::read(Task& task, Cursor& cursor, std::vector<Frame>& frames) {
-  Process& process = *task.process;
-  std::swap(looks_[0], looks_[1]);
-  looks_[0].look(task.id.tid, std::exchange(last_thread_, task.id.tid) == task.id.tid ? &looks_[1] : nullptr);
+bool StoppedStacks::mappings_hold(const Task& task, StackEnd end) const {
+  if (mappings_are_reported_) return true;
+  const bool confirmed = task.process->space.confirm_used(task.id.tid);
+  const bool fresh = host_.now() - task.process->mappings_read <= kMappingsTrusted;
+  return confirmed && fresh && end != StackEnd::unmapped_code;
+}
+
+StackEnd StoppedStacks::read(Task& task, Cursor& cursor, std::vector<Frame>& frames) {
+  std::swap(snapshot_, previous_);
+  const bool same_thread = previous_thread_ == task.id.tid;
+  snapshot_.take(host_, task.id.tid, same_thread ? &previous_ : nullptr);
+  previous_thread_ = task.id.tid;
+
   const Cursor start = cursor;
   const auto walk = [&] {
-    ProcessCode code(process.space, rules_, now());
-    StackMemory memory(looks_[0]);
+    ProcessCode code(task.process->space, rules_, host_.now());
+    StackMemory memory(snapshot_);
     frames.clear();
-    return unwind(cursor = start, code, memory, frames);
+    cursor = start;
+    return unwind(cursor, code, memory, frames);
   };
   StackEnd end = walk();
-  if (confirm_mappings_ && (!process.space.confirm_used(task.id.tid) || end == StackEnd::unmapped_code ||
-                            now() - process.mappings_read > kMappingsTrusted)) {
+  if (!mappings_hold(task, end)) {
     table_.resynchronize(task, 0);
     end = walk();
   }

@@ -1,26 +1,31 @@
-// Reads the stack of a thread that holds still, because it is stopped or blocked, from its live memory.
+// Reads the stack of a thread that is stopped or blocked from its live memory.
 #pragma once
 
+#include "collector/stacks/stack_snapshot.h"
 #include "collector/tasks/task_table.h"
 #include "collector/unwind/rule_cache.h"
 
 namespace candor {
 
-class StillStacks {
+class StoppedStacks {
  public:
-  /// With `confirm_mappings`, the sampler reports none, so each stack's are checked against /proc.
-  StillStacks(TaskTable& table, RuleCache& rules, bool confirm_mappings)
-      : table_(table), rules_(rules), confirm_mappings_(confirm_mappings) {}
+  /// Unless `mappings_are_reported`, those of each stack are checked against the host's.
+  StoppedStacks(const Host& host, TaskTable& table, RuleCache& rules, bool mappings_are_reported)
+      : host_(host), table_(table), rules_(rules), mappings_are_reported_(mappings_are_reported) {}
 
   /// Replaces `frames`.
   StackEnd read(Task& task, Cursor& cursor, std::vector<Frame>& frames);
 
  private:
+  bool mappings_hold(const Task& task, StackEnd end) const;
+
+  const Host& host_;
   TaskTable& table_;
   RuleCache& rules_;
-  bool confirm_mappings_;
-  LiveMemory looks_[2];
-  uint32_t last_thread_ = 0;
+  bool mappings_are_reported_;
+  StackSnapshot snapshot_;
+  StackSnapshot previous_;
+  uint32_t previous_thread_ = 0;
 };
 
 }  // namespace candor

@@ -1,81 +1,97 @@
 #include "collector/stacks/waits.h"
 
-#include "collector/host/procfs.h"
-
 namespace candor {
 namespace {
 
 constexpr Nanos kBrief = 8 * kMillisecond;  // Longer than the time between two readings
-constexpr Nanos kMaxUnseen = 250 * kMillisecond;
+constexpr Nanos kMaxUnreadTime = 250 * kMillisecond;
 constexpr size_t kReadsPerRound = 64;
 
 }  // namespace
 
 void Waits::block(Task& task, Nanos time) {
-  Task::Wait& wait = task.wait;
-  wait.since = wait.began = time;
-  wait.seen_at = 0;
-  if (!std::exchange(wait.queued, true)) unread_.push_back(task.id.tid);
+  ThreadWait& wait = waits_[task];
+  wait.blocked = true;
+  wait.began = time;
+  wait.recorded_until = time;
+  wait.read_at.reset();
+  if (!wait.queued) unread_.push_back(task.id.tid);
+  wait.queued = true;
 }
 
 void Waits::wake(Task& task, Nanos time) {
-  Task::Wait& wait = task.wait;
-  if (wait.since == 0) return;
-  const Nanos length = std::max<Nanos>(time - std::exchange(wait.since, 0), 0);
-  const bool seen = wait.seen_at != 0 && wait.seen_at <= time;
+  ThreadWait& wait = waits_[task];
+  if (!wait.blocked) return;
+  wait.blocked = false;
+  Nanos length = std::max<Nanos>(time - wait.recorded_until, 0);
+  const bool has_stack = wait.was_read_by(time);
   const bool brief = time - wait.began < kBrief;
-  if (brief && !seen)
-    wait.unseen += length;
-  else
-    emit(task, time, length + (brief ? std::exchange(wait.unseen, 0) : 0), seen);
+  if (brief && !has_stack) {
+    wait.unread_time += length;
+    return;
+  }
+  if (brief) length += std::exchange(wait.unread_time, 0);
+  emit(task, time, length, has_stack);
 }
 
 void Waits::leave(Task& task, Nanos time) {
   wake(task, time);
-  emit(task, time, std::exchange(task.wait.unseen, 0), false);
+  emit_unread_time(task, time);
+  waits_.forget(task);
 }
 
-void Waits::read_stacks(TaskTable& table) {
+void Waits::read_stacks() {
   for (size_t reads = 0; reads < kReadsPerRound && !unread_.empty(); unread_.pop_front()) {
-    Task* task = table.find(unread_.front());
-    if (!task || !std::exchange(task->wait.queued, false) || task->wait.since == 0) continue;
-    read_stack(*task);
+    Task* task = table_.find(unread_.front());
+    if (!task) continue;
+    ThreadWait& wait = waits_[*task];
+    const bool wanted = wait.queued && wait.blocked;
+    wait.queued = false;
+    if (!wanted) continue;
+    read_stack(*task, wait);
     ++reads;
   }
 }
 
-void Waits::read_stack(Task& task) {
-  Task::Wait& wait = task.wait;
-  const auto blocked = blocked_at(task.id.pid, task.id.tid);
+void Waits::read_stack(Task& task, ThreadWait& wait) {
+  const std::optional<BlockedThread> blocked = host_.blocked_at(task.id);
   if (!blocked) return;
   Cursor cursor;
   cursor.registers.set(arch::kStackPointer, blocked->sp);
   cursor.registers.set(arch::kProgramCounter, blocked->pc);
-  wait.end = still_.read(task, cursor, wait.frames);
-  wait.seen_at = now();
-  wait.owners.clear();
-  for (const Frame& frame : wait.frames)
-    if (frame.place.code && (wait.owners.empty() || wait.owners.back().get() != frame.place.code))
-      wait.owners.push_back(frame.place.code->shared_from_this());
+  wait.end = stopped_.read(task, cursor, wait.frames);
+  wait.read_at = host_.now();
+  wait.modules.clear();
+  for (const Frame& frame : wait.frames) {
+    CodeFile* code = frame.place.code;
+    const bool is_kept = !wait.modules.empty() && wait.modules.back().get() == code;
+    if (code && !is_kept) wait.modules.push_back(code->shared_from_this());
+  }
 }
 
-void Waits::settle(TaskTable& table, Nanos time) {
-  for (auto& [tid, task] : table.tasks()) {
-    Task::Wait& wait = task.wait;
-    const bool seen = wait.seen_at != 0 && wait.seen_at <= time;
-    if (wait.since != 0 && wait.since < time && (seen || !recording_))
-      emit(task, time, time - std::exchange(wait.since, time), seen);
-    if (wait.unseen > kMaxUnseen || !recording_) emit(task, time, std::exchange(wait.unseen, 0), false);
+void Waits::settle(Nanos time) {
+  for (auto& [tid, task] : table_.tasks()) {
+    ThreadWait& wait = waits_[task];
+    const bool has_stack = wait.was_read_by(time);
+    // A wait without a stack may yet get one. In a pause, all is discarded either way.
+    if (wait.blocked && wait.recorded_until < time && (has_stack || !recording_)) {
+      emit(task, time, time - wait.recorded_until, has_stack);
+      wait.recorded_until = time;
+    }
+    if (wait.unread_time > kMaxUnreadTime || !recording_) emit_unread_time(task, time);
   }
+}
+
+void Waits::emit_unread_time(Task& task, Nanos time) {
+  emit(task, time, std::exchange(waits_[task].unread_time, 0), false);
 }
 
 void Waits::emit(Task& task, Nanos time, Nanos length, bool with_stack) {
   if (length == 0 || !recording_) return;
-  const Sample sample{.time = time,
-                      .weight = length,
-                      .kind = SampleKind::wait,
-                      .end = with_stack ? task.wait.end : StackEnd::brief_wait};
-  batch_.add(task, sample, with_stack ? StackParts{.inner = task.wait.frames} : StackParts());
+  const ThreadWait& wait = waits_[task];
+  const WholeStack stack = with_stack ? WholeStack{.inner = wait.frames, .end = wait.end}
+                                      : WholeStack{.end = StackEnd::brief_wait};
+  output_(task, {.time = time, .weight = length, .kind = SampleKind::wait}, stack);
 }
 
 }  // namespace candor

@@ -1,20 +1,25 @@
-// Records where threads block. Switch records say when and for how long; a blocked thread's stack holds
-// still, so it is read from the live process, and counts if the wait turns out to have lasted until then.
+// Records where threads block. Context switches say when and for how long. A blocked thread's stack does not
+// change, so it is read from the live process, and counts if the wait turns out to have lasted until then.
 //
-// A wait that ends before it is read adds its time to the thread's next brief wait that was read. Brief
+// A brief wait that ends before it is read adds its time to the thread's next brief wait that was read. Brief
 // waits are caught in proportion to their length, so that is a fair sample.
 #pragma once
 
 #include <deque>
+#include <functional>
 
-#include "collector/record/batch_builder.h"
 #include "collector/stacks/stopped_stacks.h"
+#include "collector/stacks/whole_stack.h"
 
 namespace candor {
 
 class Waits {
  public:
-  Waits(BatchBuilder& batch, StillStacks& still) : batch_(batch), still_(still) {}
+  /// Gets each stretch of waiting, as a sample of kind `wait`.
+  using Output = std::function<void(Task&, const Sample&, const WholeStack&)>;
+
+  Waits(const Host& host, TaskTable& table, StoppedStacks& stopped, Output output)
+      : host_(host), table_(table), stopped_(stopped), output_(std::move(output)) {}
 
   void block(Task& task, Nanos time);
   void wake(Task& task, Nanos time);
@@ -22,19 +27,39 @@ class Waits {
   void leave(Task& task, Nanos time);
 
   /// Reads the stacks of threads that have blocked since the last call.
-  void read_stacks(TaskTable& table);
+  void read_stacks();
   /// Records the waits so far, so that a long one shows at the right times and survives a crash.
-  void settle(TaskTable& table, Nanos time);
+  void settle(Nanos time);
   void set_recording(bool recording) { recording_ = recording; }
 
  private:
-  void read_stack(Task& task);
-  void emit(Task& task, Nanos time, Nanos length, bool with_stack);
+  struct ThreadWait {
+    bool blocked = false;
+    Nanos began = 0;
+    Nanos recorded_until = 0;
+    bool queued = false;
+    Nanos unread_time = 0;  // Of brief waits that ended before their stack was read
 
-  BatchBuilder& batch_;
-  StillStacks& still_;
+    std::optional<Nanos> read_at;  // When the stack below was read, in this wait
+    std::vector<Frame> frames;
+    std::vector<std::shared_ptr<CodeFile>> modules;  // Keeps those of `frames` alive
+    StackEnd end = StackEnd::exact;
+
+    /// The source lags, so the thread may have woken before its stack was read.
+    bool was_read_by(Nanos time) const { return read_at && *read_at <= time; }
+  };
+
+  void read_stack(Task& task, ThreadWait& wait);
+  void emit(Task& task, Nanos time, Nanos length, bool with_stack);
+  void emit_unread_time(Task& task, Nanos time);
+
+  const Host& host_;
+  TaskTable& table_;
+  StoppedStacks& stopped_;
+  Output output_;
+  PerTask<ThreadWait> waits_;
   bool recording_ = true;
-  std::deque<uint32_t> unread_;  // At most one entry for each thread
+  std::deque<uint32_t> unread_;  // Thread ids
 };
 
 }  // namespace candor

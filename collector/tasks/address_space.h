@@ -1,6 +1,7 @@
 // The executable mappings of one process.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,22 +10,15 @@
 
 namespace candor {
 
-/// A place in a module.
-struct CodeAddress {
-  CodeFile* code = nullptr;  // Null outside every mapping
-  uint64_t address = 0;
-
-  bool operator==(const CodeAddress&) const = default;
-};
-
 /// The kernel reports no unmapping, so a mapping lasts until another takes its addresses.
 class AddressSpace {
  public:
-  void map(const MappingEvent& event, CodeFiles& files, Nanos process_start);
+  explicit AddressSpace(CodeFiles& files) : files_(&files) {}
+
+  void map(const MappingEvent& event, Nanos process_start);
   /// After lost records: makes the mappings those of `current`. What has changed may have done so at
   /// any time, so it names nothing that was sampled before `valid_from`.
-  void resynchronize(std::span<const MappingEvent> current, CodeFiles& files, Nanos process_start,
-                     Nanos valid_from);
+  void resynchronize(std::span<const MappingEvent> current, Nanos process_start, Nanos valid_from);
 
   /// For a forked child, whose new JIT code has a map of its own.
   void forget_anonymous_module() { anonymous_.reset(); }
@@ -34,15 +28,17 @@ class AddressSpace {
   bool confirm_used(uint32_t tid);
 
   CodeAddress find(uint64_t pc, Nanos time) {
-    if (recent_ >= mappings_.size() || !mappings_[recent_].contains(pc)) {
-      const auto found = std::ranges::upper_bound(mappings_, pc, {}, &Mapping::end);
+    const bool is_in_recent = recent_ < mappings_.size() && mappings_[recent_].contains(pc);
+    if (!is_in_recent) {
+      const auto found = first_ending_after(pc);
       if (found == mappings_.end() || !found->contains(pc)) return {};
       recent_ = found - mappings_.begin();
     }
     Mapping& mapping = mappings_[recent_];
     if (time < mapping.valid_from) return {};
-    if (!mapping.resolved) resolve(mapping);
     mapping.used = true;
+    if (!mapping.resolved && !resolve(mapping))
+      return {&mapping.code->unidentified(), pc + mapping.to_offset};
     return {mapping.code.get(), pc + mapping.bias};
   }
 
@@ -54,19 +50,25 @@ class AddressSpace {
     uint64_t inode = 0;
     std::shared_ptr<CodeFile> code;
     Nanos valid_from = 0;
-    bool resolved = false;
+    bool resolved = false;  // `bias` is known.
     bool used = false;
     uint64_t bias = 0;  // Added to an address, gives the module address
 
     bool contains(uint64_t address) const { return address - start < end - start; }
   };
+  using Mappings = std::vector<Mapping>;
 
-  static void resolve(Mapping& mapping);
-  Mapping describe(const MappingEvent& event, CodeFiles& files, Nanos process_start);
-  bool is_copy_of_mapped_file(const MappingEvent& event) const;
+  Mappings::iterator first_ending_after(uint64_t address) {
+    return std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
+  }
+  bool resolve(Mapping& mapping);
+  Mapping describe(const MappingEvent& event, Nanos process_start);
+  bool is_copy_of_mapped_file(const MappingEvent& event);
+  const Mapping* find_unchanged(const MappingEvent& event);
   void insert(Mapping mapping);
 
-  std::vector<Mapping> mappings_;  // Sorted, disjoint
+  CodeFiles* files_;
+  Mappings mappings_;  // Sorted, disjoint
   std::shared_ptr<CodeFile> anonymous_;
   size_t recent_ = 0;
 };

@@ -7,14 +7,14 @@ namespace candor {
 constexpr Nanos kLongestExec = kSecond;
 
 void JobWatch::identify(Process& process) {
-  const std::string environment = read_file(fmt::format("/proc/{}/environ", process.pid)).value_or("");
+  const std::string environment = host_.environment(process.pid);
   // Samples can be read before exec has set the environment up. Later, an empty one is just empty.
-  process.rank_is_known = !environment.empty() || now() - process.start > kLongestExec;
+  process.rank_is_known = !environment.empty() || host_.now() - process.start > kLongestExec;
   const std::optional<RankInfo> info = rank_in(environment);
   if (!info) return;
   process.rank = static_cast<int32_t>(info->rank);
   if (info->job != job_.job) close_job();
-  job_ = {0, std::max(info->ranks, job_.ranks), 0, info->job};
+  job_ = {.ranks = std::max(info->ranks, job_.ranks), .job = info->job};
   seen_.insert(info->rank);
 }
 

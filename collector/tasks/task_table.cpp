@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "collector/host/procfs.h"
-#include "collector/sources/markers/marker_reader.h"
-
 namespace candor {
 
 constexpr size_t kLongestKernelName = 15;
@@ -15,27 +12,58 @@ Task* TaskTable::find(uint32_t tid) {
   return found == tasks_.end() ? nullptr : &found->second;
 }
 
-Task& TaskTable::add(TaskId id, std::shared_ptr<Process> process, std::string name) {
-  remove(id.tid);
-  processes_[id.pid] = process;
-  return tasks_[id.tid] = {id, std::move(process), std::move(name)};
+std::shared_ptr<Process> TaskTable::make_process(uint32_t pid, Nanos start, std::string name) {
+  return std::make_shared<Process>(Process{pid, start, std::move(name), AddressSpace(files_)});
 }
 
-void TaskTable::remove(uint32_t tid) {
-  const Task* task = find(tid);
+uint32_t TaskTable::take_slot() {
+  if (free_slots_.empty()) return slot_count_++;
+  const uint32_t slot = free_slots_.back();
+  free_slots_.pop_back();
+  return slot;
+}
+
+Task& TaskTable::add(TaskId id, std::shared_ptr<Process> process, std::string name, Nanos time) {
+  remove(id.tid, time);  // The id's last owner may have ended unreported.
+  ++process->threads;
+  processes_[id.pid] = process;
+  return tasks_[id.tid] = {id, std::move(process), std::move(name), take_slot()};
+}
+
+Task TaskTable::make_stand_in(TaskId id) {
+  const std::string name = "[ended]";
+  return {id, make_process(id.pid, 0, name), name, take_slot()};
+}
+
+void TaskTable::end(Task& task, Nanos time) {
+  observers_.on_end(task, time);
+  free_slots_.push_back(task.slot);
+}
+
+void TaskTable::remove(uint32_t tid, Nanos time) {
+  Task* task = find(tid);
   if (!task) return;
-  const uint32_t pid = task->id.pid;
+  end(*task, time);
+  const bool was_last_thread = --task->process->threads == 0;
+  // A later process may have taken the pid already.
+  const auto listed = processes_.find(task->id.pid);
+  if (was_last_thread && listed != processes_.end() && listed->second == task->process)
+    processes_.erase(listed);
   tasks_.erase(tid);
-  if (processes_[pid].expired()) processes_.erase(pid);
+}
+
+void TaskTable::remove_all(Nanos time) {
+  while (!tasks_.empty()) remove(tasks_.begin()->first, time);
 }
 
 Task& TaskTable::get(TaskId id, Nanos time) {
   if (Task* task = find(id.tid); task && task->id.pid == id.pid) return *task;
   if (const auto known = processes_.find(id.pid); known != processes_.end())
-    return add(id, known->second.lock(), thread_name(id.tid));
-  const ProcessStatus status = process_status(id.pid).value_or(ProcessStatus());
-  const Nanos start = std::min(time, now() - status.age);
-  Task& task = add(id, std::make_shared<Process>(Process{id.pid, start, status.name}), thread_name(id.tid));
+    return add(id, known->second, host_.thread_name(id.tid), time);
+
+  const ProcessStatus status = host_.status(id.pid).value_or(ProcessStatus());
+  const Nanos start = std::min(time, host_.now() - status.age);
+  Task& task = add(id, make_process(id.pid, start, status.name), host_.thread_name(id.tid), time);
   resynchronize(task, 0);
   return task;
 }
@@ -43,69 +71,74 @@ Task& TaskTable::get(TaskId id, Nanos time) {
 void TaskTable::map(const MappingEvent& mapping) {
   Process& process = *get({mapping.pid, mapping.tid}, mapping.time).process;
   // The kernel cuts a program's name short, but its first mapping has all of it.
-  if (!std::exchange(process.name_is_final, true) && base_name(mapping.path).starts_with(process.name))
-    process.name = base_name(mapping.path);
-  process.space.map(mapping, files_, process.start);
-  check_for_sign(mapping.pid, mapping.path, mapping.size);
+  if (!process.name_is_final) {
+    const std::string file_name = base_name(mapping.path);
+    if (file_name.starts_with(process.name)) process.name = file_name;
+    process.name_is_final = true;
+  }
+  process.space.map(mapping, process.start);
+  observers_.on_mapping(mapping);
 }
 
 Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
   const Task& creator = get(parent, time);
   std::shared_ptr<Process> process = creator.process;
-  if (child.pid != parent.pid) {
+  const bool is_new_process = child.pid != parent.pid;
+  if (is_new_process) {
     process = std::make_shared<Process>(*process);
     process->pid = child.pid;
     process->start = time;
+    process->threads = 0;
     process->space.forget_anonymous_module();
   }
-  return add(child, std::move(process), creator.name);
-}
-
-void TaskTable::rename(Nanos time, TaskId id, std::string_view name) {
-  Task& task = get(id, time);
-  task.name = name;
-  task.interned.batch = 0;
+  return add(child, std::move(process), creator.name, time);
 }
 
 Task& TaskTable::exec(Nanos time, TaskId id, std::string_view name) {
-  auto process = std::make_shared<Process>(Process{id.pid, time, std::string(name)});
+  std::shared_ptr<Process> process = make_process(id.pid, time, std::string(name));
   process->in_exec = true;
   process->name_is_final = name.size() < kLongestKernelName;
-  return add(id, std::move(process), std::string(name));
+
+  // A thread that execs takes over the leader's id, and its own is never reported as ended.
+  if (const auto listed = processes_.find(id.pid); listed != processes_.end()) {
+    const std::shared_ptr<Process> old = listed->second;
+    process->rank = old->rank;
+    remove(id.pid, time);
+    std::vector<uint32_t> other_threads;
+    for (auto at = tasks_.begin(); other_threads.size() < old->threads && at != tasks_.end(); ++at)
+      if (at->second.process == old) other_threads.push_back(at->first);
+    for (const uint32_t tid : other_threads) remove(tid, time);
+  }
+  return add(id, std::move(process), std::string(name), time);
 }
 
 void TaskTable::resynchronize(const Task& task, Nanos valid_from) {
-  const std::vector<MapsLine> maps = read_maps(task.id.tid);
-  task.process->mappings_read = now();
+  const std::vector<MapsLine> lines = host_.mappings(task.id.tid);
+  const Nanos time = host_.now();
+  task.process->mappings_read = time;
   std::vector<MappingEvent> current;
-  for (const MapsLine& line : maps)
-    if (line.executable)
-      current.push_back({now(), task.id.pid, task.id.tid, line.start, line.end - line.start, line.offset,
-                         line.device, line.inode, line.path});
-  for (const MappingEvent& mapping : current) check_for_sign(mapping.pid, mapping.path, mapping.size);
+  for (const MapsLine& line : lines) {
+    if (!line.executable) continue;
+    current.push_back({.time = time,
+                       .pid = task.id.pid,
+                       .tid = task.id.tid,
+                       .start = line.start,
+                       .size = line.end - line.start,
+                       .offset = line.offset,
+                       .device = line.device,
+                       .inode = line.inode,
+                       .path = line.path});
+    observers_.on_mapping(current.back());
+  }
   // What a process that has ended had mapped can no longer be checked; the loss itself is on record.
-  if (!current.empty()) task.process->space.resynchronize(current, files_, task.process->start, valid_from);
+  if (!current.empty()) task.process->space.resynchronize(current, task.process->start, valid_from);
 }
 
 void TaskTable::resynchronize() {
   std::unordered_set<const Process*> done;
-  for (const auto& [tid, task] : tasks_)
-    if (done.insert(task.process.get()).second) resynchronize(task, now());
-}
-
-void TaskTable::check_for_sign(uint32_t pid, std::string_view path, uint64_t size) {
-  if (pid_with_lost_markers_ == 0 && is_sign_of_lost_markers(path, size)) pid_with_lost_markers_ = pid;
-}
-
-void TaskTable::seek_lost_markers(Nanos time) {
-  if (pid_with_lost_markers_ != 0) return;
   for (const auto& [tid, task] : tasks_) {
-    Process& process = *task.process;
-    const Nanos interval = std::clamp((time - process.start) / 4, 20 * kMillisecond, kSecond);
-    if (time - process.sign_sought < interval) continue;
-    process.sign_sought = time;
-    for (const MapsLine& line : read_maps(tid))
-      if (line.executable) check_for_sign(process.pid, line.path, line.end - line.start);
+    const bool is_first_thread = done.insert(task.process.get()).second;
+    if (is_first_thread) resynchronize(task, host_.now());
   }
 }
 

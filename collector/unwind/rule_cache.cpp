@@ -1,36 +1,80 @@
 #include "collector/unwind/rule_cache.h"
 
+#include <algorithm>
+
 namespace candor {
 namespace {
 
 constexpr size_t kWays = 4;
 constexpr size_t kFirstEntries = size_t{1} << 10;
+constexpr size_t kGrowth = 8;
 constexpr size_t kMaxEntries = size_t{1} << 16;
 constexpr size_t kMaxComplexRules = 2048;
+constexpr size_t kTableBudget = 24 * kMiB;
 
 }  // namespace
 
-RuleCache::RuleCache() : entries_(kFirstEntries) {}
+RuleCache::RuleCache(CodeFiles& files)
+    : files_(files.thread()), search_(files.host().search_paths()), entries_(kFirstEntries) {}
+
+RuleCache::Entry* RuleCache::set_of(uint64_t tag, uint64_t address) {
+  return &entries_[hash_mix(tag, address) * kWays & (entries_.size() - 1)];
+}
 
 const CodeMap::Site& RuleCache::site(CodeAddress place, bool is_return) {
   const uint64_t tag = uint64_t{place.code->serial()} * 2 + is_return;
-  const auto set_of = [&] { return &entries_[hash_mix(tag, place.address) * kWays & (entries_.size() - 1)]; };
-  Entry* set = set_of();
+  const Entry* set = set_of(tag, place.address);
   for (size_t way = 0; way < kWays; ++way)
     if (set[way].tag == tag && set[way].site.place.address == place.address) return set[way].site;
+  return add(tag, place, is_return);
+}
+
+const CodeMap::Site& RuleCache::add(uint64_t tag, CodeAddress place, bool is_return) {
+  UnwindTables* tables = tables_of(*place.code);
+  std::optional<Rule> rule = tables ? tables->rule_at(place.address, is_return, scratch_) : Rule();
+  const ModuleKind kind = place.code->module().kind;
+  if (!rule) {
+    // The file is slow. This stack ends here, and the next one asks again.
+    unread_ = {place, {.kind = Rule::Kind::malformed}, kind};
+    return unread_;
+  }
 
   // Small programs never pay for a large table.
-  const bool grow = ++filled_ > entries_.size() / 2 && entries_.size() < kMaxEntries;
+  ++added_;
+  const bool grow = added_ > entries_.size() / 2 && entries_.size() < kMaxEntries;
   if (grow || complex_rules_.size() == kMaxComplexRules) {
-    entries_.assign(grow ? entries_.size() * 8 : entries_.size(), {});
+    entries_.assign(grow ? entries_.size() * kGrowth : entries_.size(), {});
     complex_rules_.clear();
-    set = set_of();
   }
-  Rule rule = place.code->rule_at(place.address, is_return, scratch_);
-  if (rule.kind == Rule::Kind::complex) rule.complex = &complex_rules_.emplace_back(scratch_);
+  if (rule->kind == Rule::Kind::complex) rule->complex = &complex_rules_.emplace_back(scratch_);
+  Entry* set = set_of(tag, place.address);
   std::shift_right(set, set + kWays, 1);
-  *set = {tag, {place, rule, place.code->module().kind}};
+  *set = {tag, {place, *rule, kind}};
   return set->site;
+}
+
+UnwindTables* RuleCache::tables_of(CodeFile& code) {
+  if (code.module().kind != ModuleKind::elf) return nullptr;
+  Tables& entry = tables_[code.serial()];
+  if (!entry.tables) entry = {code.weak_from_this(), std::make_shared<UnwindTables>(code, files_, search_)};
+  entry.used = true;
+  return entry.tables.get();
+}
+
+void RuleCache::sweep() {
+  size_t memory = 0;
+  for (const auto& [serial, entry] : tables_) memory += entry.tables->memory();
+  const bool over_budget = memory > kTableBudget;
+  for (auto at = tables_.begin(); at != tables_.end();) {
+    Tables& entry = at->second;
+    if (entry.code.expired() || (over_budget && !entry.used)) {
+      files_.release(std::move(entry.tables));
+      at = tables_.erase(at);
+    } else {
+      entry.used = false;
+      ++at;
+    }
+  }
 }
 
 const CodeMap::Site& ProcessCode::locate(uint64_t pc, bool is_return) {
@@ -41,15 +85,26 @@ const CodeMap::Site& ProcessCode::locate(uint64_t pc, bool is_return) {
   return unmapped_;
 }
 
+bool ProcessCode::in_plt(CodeAddress place) {
+  UnwindTables* tables = rules_.tables_of(*place.code);
+  return tables && tables->in_plt(place.address);
+}
+
+std::optional<Symbol> ProcessCode::function_at(CodeAddress place) {
+  UnwindTables* tables = place.code ? rules_.tables_of(*place.code) : nullptr;
+  return tables ? tables->function_at(place.address) : std::nullopt;
+}
+
 bool ProcessCode::call_reaches(uint64_t target, uint64_t pc) {
   const CodeAddress from = space_.find(target, time_);
   const CodeAddress to = space_.find(pc, time_);
-  if (!from.code || !to.code) return false;
-  const std::optional<Symbol> called = from.code->function_at(from.address);
-  const std::optional<Symbol> running = to.code->function_at(to.address);
+  const std::optional<Symbol> called = function_at(from);
+  const std::optional<Symbol> running = function_at(to);
   if (!called || !running) return false;
-  return (from.code == to.code && called->start == running->start) ||
-         called->name == running->name + "@plt" || running->name == called->name + ".cold";
+  const bool same_function = from.code == to.code && called->start == running->start;
+  const bool through_stub = called->name == running->name + "@plt";
+  const bool in_cold_part = running->name == called->name + ".cold";
+  return same_function || through_stub || in_cold_part;
 }
 
 }  // namespace candor

@@ -2,29 +2,50 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 #include <vector>
 
+#include "collector/tasks/address_space.h"
+#include "collector/unwind/unwind_tables.h"
 #include "collector/unwind/unwinder.h"
 
 namespace candor {
 
-/// A fixed number of entries, in sets of four; a new rule pushes out the oldest of its set.
+/// A bounded number of entries, in sets of four; a new rule pushes out the oldest of its set.
 class RuleCache {
  public:
-  RuleCache();
+  explicit RuleCache(CodeFiles& files);
+
   /// The result is valid until the next call.
   const CodeMap::Site& site(CodeAddress place, bool is_return);
+  /// Null for code that is not in an ELF file.
+  UnwindTables* tables_of(CodeFile& code);
+  /// Frees the tables of files that have been closed and, beyond a budget, those not used since the last
+  /// call.
+  void sweep();
 
  private:
   struct alignas(64) Entry {
     uint64_t tag = 0;  // The file's serial, and whether the address is a return address
     CodeMap::Site site;
   };
+  struct Tables {
+    std::weak_ptr<CodeFile> code;
+    std::shared_ptr<UnwindTables> tables;
+    bool used = false;
+  };
 
+  Entry* set_of(uint64_t tag, uint64_t address);
+  const CodeMap::Site& add(uint64_t tag, CodeAddress place, bool is_return);
+
+  FileThread& files_;
+  SearchPaths search_;
+  std::unordered_map<uint32_t, Tables> tables_;  // By the file's serial
   std::vector<Entry> entries_;
-  size_t filled_ = 0;
+  size_t added_ = 0;
   std::deque<ComplexRule> complex_rules_;
   ComplexRule scratch_;
+  CodeMap::Site unread_;
 };
 
 /// One process's code at one time.
@@ -34,10 +55,12 @@ class ProcessCode final : public CodeMap {
       : space_(space), rules_(rules), time_(time) {}
 
   const Site& locate(uint64_t pc, bool is_return) override;
-  bool in_plt(CodeAddress place) override { return place.code->in_plt(place.address); }
+  bool in_plt(CodeAddress place) override;
   bool call_reaches(uint64_t target, uint64_t pc) override;
 
  private:
+  std::optional<Symbol> function_at(CodeAddress place);
+
   AddressSpace& space_;
   RuleCache& rules_;
   Nanos time_;

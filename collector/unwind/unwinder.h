@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "collector/tasks/address_space.h"
+#include "collector/host/code_file.h"
 #include "collector/unwind/rule.h"
 #include "schemas/format/stack_end.h"
 

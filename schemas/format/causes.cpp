@@ -109,6 +109,9 @@ constexpr CauseInfo kCauses[] = {
     {jit_map_ignored, "jit_map_ignored", note, "addresses",
      "A perf map could not be trusted or read, so the code that it names has no names",
      "Remove the /tmp/perf-PID.map files of other users, or record as the user who writes the map."},
+    {files_slow, "files_slow", degraded, "samples",
+     "The program's files could not be read in time, so samples lack callers or names",
+     "Copy the program and its libraries to a local disk."},
 };
 
 constexpr bool in_order() {

@@ -56,6 +56,7 @@ enum class Cause : uint16_t {
   sampling_skid,
   markers_unavailable,
   jit_map_ignored,
+  files_slow,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -28,6 +28,7 @@ enum class StackEnd : uint8_t {
   register_unknown,
   brief_wait,
   damaged,
+  file_slow,
 };
 
 struct StackEndInfo {
@@ -55,8 +56,10 @@ inline constexpr StackEndInfo kStackEnds[] = {
     {"register_unknown", "A register that the table needs was not captured: use --sampler ptrace."},
     {"brief_wait", "The waits ended before their stack was read: none needed."},
     {"damaged", "Its frames were in a damaged block: copy the result again."},
+    {"file_slow",
+     "Its unwind table could not be read in time: copy the program and its libraries to a local disk."},
 };
-static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::damaged) + 1);
+static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::file_slow) + 1);
 
 inline const StackEndInfo& describe(StackEnd end) { return kStackEnds[static_cast<size_t>(end)]; }
 

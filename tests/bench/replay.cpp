@@ -7,9 +7,11 @@
 #include <csignal>
 #include <cstring>
 
+#include "collector/host/live_host.h"
 #include "collector/record/recorder.h"
 #include "collector/sources/perf/perf_streams.h"
 #include "collector/storage/result_folder.h"
+#include "collector/storage/writer.h"
 
 namespace candor {
 namespace {
@@ -99,7 +101,7 @@ void replay(const std::string& folder, char** command) {
   const Nanos loop_before = now(CLOCK_THREAD_CPUTIME_ID);
   const Nanos all_before = now(CLOCK_PROCESS_CPUTIME_ID);
   Writer writer(folder, LimitPolicy::thin, ledger, {.queue_bytes = SIZE_MAX, .wait_for_room = true});
-  Recorder recorder(sampler, nullptr, ledger, writer, false);
+  Recorder recorder(live_host(), sampler, ledger, writer, {});
   while (!sampler.is_over()) recorder.poll();
   recorder.finish();
   writer.finish();

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "collector/unwind/frame_table.h"
 #include "collector/unwind/unwinder.h"
 
 namespace candor {

@@ -1,7 +1,6 @@
 // The layering of the source, and that the docs keep up with the tables.
 #include <algorithm>
 #include <filesystem>
-#include <map>
 
 #include "schemas/base/file.h"
 #include "schemas/base/text.h"
@@ -14,35 +13,60 @@ namespace {
 
 namespace fs = std::filesystem;
 
-TEST_CASE("each folder includes only the layers below it") {
-  const std::map<std::string, std::string> allowed = {
-      {"schemas/", "schemas/"},
-      {"collector/", "schemas/ collector/"},
-      {"viewer-core/", "schemas/ viewer-core/"},
-      {"cli/", "schemas/"},
-      {"cli/collect/", "schemas/ collector/ cli/arguments.h cli/collect/"},
-      {"cli/analyze/", "schemas/ viewer-core/ cli/arguments.h cli/analyze/"}};
-  int includes = 0;
-  for (const char* top : {"schemas", "collector", "viewer-core", "cli"})
-    for (const auto& entry : fs::recursive_directory_iterator(fs::path(CANDOR_SOURCE_DIR) / top)) {
-      if (entry.path().extension() != ".cpp" && entry.path().extension() != ".h") continue;
-      const std::string path = fs::relative(entry.path(), CANDOR_SOURCE_DIR);
-      std::string layers;
-      for (const auto& [folder, below] : allowed)
-        if (path.starts_with(folder)) layers = below;
-      const std::string text = contents(entry.path());
-      CAPTURE(path);
-      CHECK((!contains(text, "<sqlite3.h>") || path.starts_with("viewer-core/store/")));
-      CHECK((!contains(text, "perf_event.h") || path.starts_with("collector/")));
+using Lines = std::vector<std::string>;
+
+/// Calls `visit(path, text)` for each C++ file under `folder`.
+void for_each_source(const std::string& folder, const auto& visit) {
+  for (const auto& entry : fs::recursive_directory_iterator(fs::path(CANDOR_SOURCE_DIR) / folder))
+    if (entry.path().extension() == ".cpp" || entry.path().extension() == ".h")
+      visit(fs::relative(entry.path(), CANDOR_SOURCE_DIR).string(), contents(entry.path()));
+}
+
+/// Each of `folders` may include itself, those before it, and `below`.
+void check_layers(const std::string& top, const Lines& folders, Lines allowed) {
+  for (const std::string& folder : folders) {
+    allowed.push_back(top + "/" + folder + "/");
+    for_each_source(allowed.back(), [&](const std::string& path, const std::string& text) {
+      constexpr std::string_view kInclude = "#include \"";
       for (const std::string_view line : split(text, '\n')) {
-        if (!line.starts_with("#include \"")) continue;
-        ++includes;
-        CHECK_MESSAGE(std::ranges::any_of(split(layers, ' '),
-                                          [&](auto layer) { return line.substr(10).starts_with(layer); }),
-                      line);
+        if (!line.starts_with(kInclude)) continue;
+        const auto is_included = [&](const std::string& layer) {
+          return line.substr(kInclude.size()).starts_with(layer);
+        };
+        CHECK_MESSAGE(std::ranges::any_of(allowed, is_included), path, ": ", line);
       }
-    }
-  CHECK(includes > 100);
+    });
+  }
+  for (const auto& entry : fs::directory_iterator(fs::path(CANDOR_SOURCE_DIR) / top)) {
+    const std::string name = entry.path().filename();
+    if (top != "cli")
+      CHECK_MESSAGE((name == "CMakeLists.txt" || std::ranges::count(folders, name) == 1), top, "/", name);
+  }
+}
+
+TEST_CASE("each folder includes only the layers below it") {
+  check_layers("schemas", {"base", "elf", "format"}, {});
+  check_layers(
+      "collector",
+      {"host", "process", "sdk", "sources", "tasks", "unwind", "stacks", "storage", "record", "session"},
+      {"schemas/"});
+  check_layers("viewer-core", {"symbols", "store", "ingest", "query", "report", "export", "html"},
+               {"schemas/"});
+  check_layers("cli", {"collect"}, {"schemas/", "collector/", "cli/arguments.h"});
+  check_layers("cli", {"analyze"}, {"schemas/", "viewer-core/", "cli/arguments.h"});
+  for_each_source("viewer-core", [](const std::string& path, const std::string& text) {
+    CHECK_MESSAGE((!contains(text, "<sqlite3.h>") || path.starts_with("viewer-core/store/")), path);
+  });
+}
+
+TEST_CASE("the pipeline reaches the machine only through the host") {
+  const Lines direct_calls = {"/proc/",       " now(",           "(now(",         "read_file(",
+                              "path_exists(", "process_status(", "status_field(", "read_maps(",
+                              "live_host",    "Fd::open",        ".sampler"};
+  for (const char* folder : {"collector/tasks", "collector/unwind", "collector/stacks", "collector/record"})
+    for_each_source(folder, [&](const std::string& path, const std::string& text) {
+      for (const std::string& call : direct_calls) CHECK_MESSAGE(!contains(text, call), path, ": ", call);
+    });
 }
 
 TEST_CASE("the docs list every cause and every reason for a partial stack") {

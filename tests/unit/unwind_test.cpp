@@ -4,7 +4,9 @@
 
 #include <map>
 
+#include "collector/host/live_host.h"
 #include "collector/stacks/recovery.h"
+#include "collector/tasks/address_space.h"
 #include "tests/support/scratch.h"
 
 namespace candor::testing {
@@ -141,10 +143,11 @@ TEST_CASE("expressions compute, and malformed ones end") {
 }
 
 TEST_CASE("a new mapping replaces just the addresses that it covers") {
-  CodeFiles files;
-  AddressSpace space;
+  FileThread thread;
+  CodeFiles files(live_host(), thread);
+  AddressSpace space(files);
   const auto map = [&](uint64_t start, uint64_t size, std::string_view path) {
-    space.map({.start = start, .size = size, .offset = 0x10, .inode = 1, .path = path}, files, 0);
+    space.map({.start = start, .size = size, .offset = 0x10, .inode = 1, .path = path}, 0);
   };
   const auto at = [&](uint64_t pc) {
     const CodeAddress place = space.find(pc, 0);
@@ -159,7 +162,7 @@ TEST_CASE("a new mapping replaces just the addresses that it covers") {
   CHECK(at(1300) == "none");
 }
 
-/// Five frames of function 2 under a caller; the copy holds the inner three. Looks read this process.
+/// Five frames of function 2 under a caller; the copy holds the inner three. Snapshots read this process.
 struct DeepStack {
   FakeCode code;
   alignas(16) uint64_t stack[12] = {0, 0x210, 0, 0x210, 0, 0x210, 0, 0x210, 0, 0x310, 0, 0x110};
@@ -167,12 +170,12 @@ struct DeepStack {
 
   DeepStack() { code.rules.insert({{2, frame_of(16)}, {3, frame_of(16)}, {4, frame_of(16)}}); }
 
-  /// Takes a sample, lets the thread change one word, and looks.
+  /// Takes a sample, lets the thread change one word, and takes a snapshot.
   StackEnd sample_then_set(size_t index, uint64_t word) {
     Walk walk(0x205, stack[0]);
     REQUIRE(walk.over(std::span(stack).first(6), code) == StackEnd::beyond_window);
     stack[index] = word;
-    recovery.look(getpid());
+    recovery.take_snapshot(live_host(), getpid());
     return recovery.complete(now(), walk.cursor, walk.frames, code);
   }
 };
@@ -182,16 +185,16 @@ TEST_CASE("outer frames are recovered only on evidence") {
   CHECK(deep.sample_then_set(0, 0) == StackEnd::recovered);
   REQUIRE(deep.recovery.outer().size() == 3);
   CHECK(deep.recovery.outer()[1].place.address == 0x30f);
-  CHECK(deep.sample_then_set(9, 0x410) == StackEnd::stack_moved);  // The looks before and after tie.
+  CHECK(deep.sample_then_set(9, 0x410) == StackEnd::stack_moved);  // The snapshots before and after tie.
   CHECK(deep.recovery.outer().empty());
-  CHECK(DeepStack().sample_then_set(5, 0x220) == StackEnd::stack_moved);  // The only look disagrees.
+  CHECK(DeepStack().sample_then_set(5, 0x220) == StackEnd::stack_moved);  // The only snapshot disagrees.
 }
 
-TEST_CASE("while callers change faster than the looks, not even the commoner one is recovered") {
+TEST_CASE("while callers change faster than the snapshots, not even the commoner one is recovered") {
   DeepStack deep;
-  for (int look = 0; look < 200; ++look) {
-    const StackEnd end = deep.sample_then_set(9, look % 5 == 0 ? 0x410 : 0x310);
-    if (look > 10) CHECK(end == StackEnd::callers_unstable);
+  for (int snapshot = 0; snapshot < 200; ++snapshot) {
+    const StackEnd end = deep.sample_then_set(9, snapshot % 5 == 0 ? 0x410 : 0x310);
+    if (snapshot > 10) CHECK(end == StackEnd::callers_unstable);
   }
 }
 

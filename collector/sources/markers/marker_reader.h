@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "schemas/base/clock.h"
+#include "collector/sources/marker_source.h"
 #include "schemas/base/file.h"
 
 struct candor_cell;
@@ -16,21 +16,7 @@ struct candor_memory;
 
 namespace candor {
 
-struct MarkerEvent {
-  enum class Kind : uint8_t { begin = 1, end, mark, counter, pause, resume };
-
-  Kind kind = Kind::mark;
-  uint32_t pid = 0;
-  uint32_t tid = 0;
-  Nanos time = 0;
-  double value = 0;
-  std::string name;
-};
-
-/// Whether an executable mapping is the sign that a process leaves when it cannot open the memory.
-bool is_sign_of_lost_markers(std::string_view path, uint64_t size);
-
-class MarkerReader {
+class MarkerReader final : public MarkerSource {
  public:
   MarkerReader();
   MarkerReader(const MarkerReader&) = delete;
@@ -39,15 +25,10 @@ class MarkerReader {
   /// Puts the memory's path into the environment, for the target to inherit. It gets no descriptor.
   void publish() const;
 
-  /// Passes on the events up to `time`, in order of time.
-  void read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit);
-  /// From now on, an event that a writer has begun and not sealed is not waited for.
-  void stop_waiting() { patience_ = 0; }
-  /// Events dropped or unreadable since the last call.
-  uint64_t take_dropped();
-
-  /// A process that opened the memory and could not map it, or 0.
-  uint32_t failed_pid() const;
+  void read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit) override;
+  void stop_waiting() override { patience_ = 0; }
+  uint64_t take_dropped() override;
+  uint32_t failed_pid() const override;
 
  private:
   struct Unmap {

@@ -23,6 +23,11 @@ class PerfRing {
   /// Gives the space of the last `front` back to the kernel.
   void pop();
 
+  /// The share of the ring that is in use at this moment.
+  double fill() const {
+    const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_RELAXED);
+    return static_cast<double>(head - tail_) / static_cast<double>(data_.size());
+  }
   /// The room that was left at the last `refresh`.
   size_t free_bytes() const { return free_bytes_; }
   /// The least room that there can have been since the newest record was written, even for a moment.

@@ -81,6 +81,13 @@ class PerfSampler final : public Source {
     return until;
   }
 
+  bool has_slack() const override {
+    constexpr double kSafeFill = 0.6;
+    return std::ranges::all_of(open_.streams, [](const PerfStream& stream) {
+      return stream.kind == Kind::switches || stream.ring.fill() < kSafeFill;
+    });
+  }
+
   void stop(EventSink& sink) override {
     const Nanos clock = cpu_clock();
     for (const PerfStream& stream : open_.streams)

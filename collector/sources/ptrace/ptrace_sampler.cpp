@@ -81,6 +81,9 @@ class PtraceSampler final : public Source {
     return now();
   }
 
+  /// A thread is stopped meanwhile, and its next samples would be written off.
+  bool has_slack() const override { return now() - next_tick_ < kStalled / 4; }
+
   void stop(EventSink& sink) override {
     sampling_ = false;
     if (misplaced_ > std::max(cpu_clock() / 20, kSkidNoise))

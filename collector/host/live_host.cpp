@@ -1,0 +1,78 @@
+#include "collector/host/live_host.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "collector/host/mapped_file.h"
+#include "schemas/base/text.h"
+
+namespace candor {
+namespace {
+
+/// The last of the numbers on a line of /proc/PID/status.
+std::optional<uint32_t> last_number(uint32_t pid, std::string_view field) {
+  const std::string numbers = status_field(pid, field);
+  return to_number<uint32_t>(std::string_view(numbers).substr(numbers.rfind('\t') + 1));
+}
+
+class LiveHost final : public Host {
+ public:
+  Nanos now() const override { return candor::now(); }
+  std::optional<ProcessStatus> status(uint32_t pid) const override { return process_status(pid); }
+  std::string thread_name(uint32_t tid) const override { return candor::thread_name(tid); }
+  std::vector<MapsLine> mappings(uint32_t tid) const override { return read_maps(tid); }
+
+  bool is_gone(TaskId thread) const override {
+    return !path_exists(fmt::format("/proc/{}/task/{}", thread.pid, thread.tid));
+  }
+
+  std::string environment(uint32_t pid) const override {
+    return read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
+  }
+
+  ProcessIdentity identity(uint32_t pid) const override {
+    // The last pid is that of the innermost namespace, and the last user the one who owns new files.
+    return {last_number(pid, "NSpid").value_or(pid), last_number(pid, "Uid")};
+  }
+
+  std::string mapped_path(uint32_t tid, uint64_t start, uint64_t end) const override {
+    std::error_code ignored;
+    return std::filesystem::read_symlink(fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, start, end),
+                                         ignored);
+  }
+
+  std::optional<BlockedThread> blocked_at(TaskId thread) const override {
+    return candor::blocked_at(thread.pid, thread.tid);
+  }
+
+  size_t read_memory(uint32_t tid, std::span<const iovec> local,
+                     std::span<const iovec> remote) const override {
+    const ssize_t bytes = process_vm_readv(static_cast<pid_t>(tid), local.data(), local.size(), remote.data(),
+                                           remote.size(), 0);
+    return std::max<ssize_t>(bytes, 0);
+  }
+
+  Fd open_mapped_file(const MappingEvent& mapping) const override { return find_mapped_file(mapping); }
+
+  /// While a file is open, its inode number cannot be reused. That does not hold for a copy from memory.
+  bool is_mapped_file(const Fd& file, const MappingEvent& mapping) const override {
+    struct stat status{};
+    return fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode;
+  }
+
+  bool memory_matches_file(const MappingEvent& mapping, const Fd& file) const override {
+    return candor::memory_matches_file(mapping, file);
+  }
+};
+
+}  // namespace
+
+const Host& live_host() {
+  static const Host* const host = new LiveHost;
+  return *host;
+}
+
+}  // namespace candor

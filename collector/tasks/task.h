@@ -1,0 +1,55 @@
+// A thread of the target and its process, as the events describe them.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "collector/tasks/address_space.h"
+
+namespace candor {
+
+inline constexpr int32_t kNoRank = -1;
+
+/// One program in one pid: an exec makes a new one.
+struct Process {
+  uint32_t pid = 0;
+  Nanos start = 0;
+  std::string name;
+  AddressSpace space;
+  uint32_t threads = 0;  // In the table
+  bool in_exec = false;  // It has yet to be seen running its new program.
+  bool name_is_final = true;
+  Nanos mappings_read = 0;  // From the host
+  int32_t rank = kNoRank;
+  bool rank_is_known = false;
+};
+
+/// Who a thread is. What the later stages know about it, each of them keeps in a PerTask of its own.
+struct Task {
+  TaskId id;
+  std::shared_ptr<Process> process;
+  std::string name;
+  uint32_t slot = 0;  // A small number that no other live task has
+};
+
+/// A `State` for each live task, found without a search. Its owner must call `forget` when a task ends, since
+/// the next task gets the same slot.
+template <class State>
+class PerTask {
+ public:
+  State& operator[](const Task& task) {
+    if (task.slot >= states_.size()) states_.resize(task.slot + 1);
+    return states_[task.slot];
+  }
+  void forget(const Task& task) { (*this)[task] = State(); }
+
+  /// These also visit the fresh states of free slots.
+  auto begin() { return states_.begin(); }
+  auto end() { return states_.end(); }
+
+ private:
+  std::deque<State> states_;
+};
+
+}  // namespace candor
