@@ -9,6 +9,7 @@
 #include "collector/storage/result_folder.h"
 #include "collector/storage/writer.h"
 #include "schemas/base/error.h"
+#include "schemas/elf/symbol_table.h"
 
 namespace candor {
 namespace {
