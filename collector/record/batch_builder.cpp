@@ -50,15 +50,15 @@ BatchBuilder::RecentIds& BatchBuilder::recent_ids(const Task& task) {
 }
 
 uint32_t BatchBuilder::marker_name(uint32_t parent, const std::string& name) {
-  const uint32_t module = tables_.modules.intern({ModuleKind::marker, name});
-  sources_.resize(tables_.modules.size());
-  return tables_.nodes.intern({parent, tables_.locations.intern({module, 0})});
+  marker_name_.parent = parent;
+  marker_name_.name = name;
+  return tables_.marker_names.intern(marker_name_);
 }
 
 void BatchBuilder::add_marker(const Task& task, Sample marker, uint32_t name) {
   marker.time = relative(marker.time);
   marker.thread = recent_ids(task).thread;
-  marker.stack = name;
+  marker.marker_name = name;
   events_.add(marker, {});
 }
 
@@ -104,7 +104,8 @@ void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
 
 bool BatchBuilder::full() const {
   return events_.samples.size() >= kMaxSamples || tables_.nodes.size() >= kMaxNodes ||
-         tables_.threads.size() >= kMaxNamedRows || tables_.modules.size() >= kMaxNamedRows;
+         tables_.threads.size() >= kMaxNamedRows || tables_.modules.size() >= kMaxNamedRows ||
+         tables_.marker_names.size() >= kMaxNamedRows;
 }
 
 Batch BatchBuilder::take() {

@@ -67,6 +67,7 @@ class BatchBuilder {
   PerTask<RecentIds> recent_;
   CodeFile kernel_{Module{ModuleKind::kernel, "[kernel]"}};
   CodeFile unmapped_{Module{ModuleKind::unmapped, "[unknown]"}};
+  MarkerName marker_name_;  // Reused, so that a lookup allocates nothing
   uint64_t samples_ = 0;
   Nanos cpu_time_ = 0;
   uint64_t partial_stacks_ = 0;

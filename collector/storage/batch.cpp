@@ -9,6 +9,7 @@ size_t Batch::memory() const {
   bytes += trace.nodes.size() * sizeof(StackNode);
   bytes += trace.locations.size() * sizeof(Location);
   bytes += trace.threads.size() * sizeof(Thread);
+  for (const MarkerName& row : trace.marker_names) bytes += sizeof(MarkerName) + row.name.size();
   for (const Module& module : trace.modules)
     bytes += sizeof(Module) + sizeof(NameSource) + module.path.size();
   return bytes;

@@ -34,7 +34,8 @@ class ChunkWriter {
   static std::string closing_block(ChunkId id, uint32_t blocks);
 
   size_t samples() const { return samples_; }
-  size_t nodes() const { return tables_.nodes.size(); }
+  /// The rows of its two trees: stacks and marker names.
+  size_t nodes() const { return tables_.nodes.size() + tables_.marker_names.size(); }
 
  private:
   Run run_;

@@ -1,3 +1,9 @@
+// Decodes a chunk, block by block.
+//
+// Each block says at which id its new rows begin. So a block that is damaged leaves a hole of "lost" rows in
+// the tables, and the blocks after it can be read all the same. A block is checked whole before any of it is
+// added. The invariant that readers rely on: every id in the trace is a row of its table, and every parent
+// comes before its child.
 #include <algorithm>
 
 #include "schemas/format/chunk.h"
@@ -30,11 +36,24 @@ size_t size_after(const std::vector<T>& table, size_t first, size_t count, size_
   return first + count;
 }
 
-/// Rows of blocks that were lost stay default, which means "lost".
+/// The rows of blocks that were lost become `lost`.
 template <class T>
-void extend(std::vector<T>& table, size_t size, std::vector<T>& rows) {
-  table.resize(size - rows.size());
+void extend(std::vector<T>& table, size_t size, std::vector<T>& rows, const T& lost = {}) {
+  table.resize(size - rows.size(), lost);
   table.insert(table.end(), std::make_move_iterator(rows.begin()), std::make_move_iterator(rows.end()));
+}
+
+/// Whether the block's markers are named by stack nodes, as in format version 1.
+bool names_markers_by_nodes(wire::Block::Reader block) { return block.getFirstMarkerName() == 0; }
+
+std::vector<MarkerName> read_marker_names(wire::Block::Reader block) {
+  std::vector<MarkerName> names;
+  for (const auto in : block.getMarkerNames()) {
+    const size_t id = block.getFirstMarkerName() + names.size();
+    require(in.getParent() < id);
+    names.push_back({in.getParent(), std::string(to_view(in.getName()))});
+  }
+  return names;
 }
 
 /// Adds one block to `chunk`, or throws and leaves it as it was.
@@ -44,7 +63,7 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
       size_after(trace.modules, block.getFirstModule(), block.getModules().size(), kMaxNamedRows);
   std::vector<Module> modules;
   for (const auto in : block.getModules()) {
-    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::marker));
+    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::version_1_marker));
     modules.push_back({static_cast<ModuleKind>(in.getKind()), std::string(to_view(in.getPath())),
                        std::string(to_view(in.getBuildId())), in.getContentHash()});
   }
@@ -66,9 +85,16 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
   const size_t node_count = size_after(trace.nodes, block.getFirstNode(), nodes.size(), kMaxTableRows);
   for (const StackNode& node : nodes) require(node.location < location_count);
 
+  const size_t marker_name_count = size_after(trace.marker_names, block.getFirstMarkerName(),
+                                              block.getMarkerNames().size(), kMaxTableRows);
+  std::vector<MarkerName> marker_names = read_marker_names(block);
+
   Events events = decode_samples(to_view(block.getSamples()), block.getCounters());
-  for (const Sample& sample : events.samples)
-    require(sample.thread < thread_count && sample.stack < node_count && sample.region < node_count);
+  const size_t name_count = names_markers_by_nodes(block) ? node_count : marker_name_count;
+  for (const Sample& sample : events.samples) {
+    require(sample.thread < thread_count && sample.stack < node_count);
+    require(sample.region < name_count && sample.marker_name < name_count);
+  }
   require(trace.events.samples.size() + events.samples.size() <= kMaxTableRows);
   require(events.samples.empty() || trace.events.samples.empty() ||
           events.counter_count == trace.events.counter_count);
@@ -80,9 +106,48 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
   extend(trace.threads, thread_count, threads);
   extend(trace.locations, location_count, locations);
   extend(trace.nodes, node_count, nodes);
+  extend(trace.marker_names, marker_name_count, marker_names, {0, kDamagedMarkerName});
   trace.events.append(events);
   chunk.thinned_away = std::max(chunk.thinned_away, block.getThinnedAway());
   chunk.sealed = block.getLast();
+}
+
+/// Format version 1 kept each marker name as a stack node in a module of its own. This moves them to
+/// `marker_names`, where each keeps the id of its node.
+void upgrade_version_1_markers(Trace& trace) {
+  std::vector<bool> is_name(trace.nodes.size());
+  uint32_t highest = 0;
+  for (const Sample& sample : trace.events.samples) {
+    is_name[sample.region] = true;
+    is_name[sample.marker_name] = true;
+    highest = std::max({highest, sample.region, sample.marker_name});
+  }
+  trace.marker_names.assign(highest + 1, {});
+  size_t name_bytes = 0;
+  for (uint32_t id = highest; id > 0; --id) {
+    if (!is_name[id]) continue;
+    const StackNode& node = trace.nodes[id];
+    const Module& module = trace.modules[trace.locations[node.location].module];
+    name_bytes += module.path.size();  // Many nodes can share one path, and each gets a copy.
+    const bool intact = module.kind == ModuleKind::version_1_marker && name_bytes <= kMaxPlainBytes;
+    trace.marker_names[id] = {node.parent, intact ? module.path : kDamagedMarkerName};
+    is_name[node.parent] = true;
+  }
+  for (Module& module : trace.modules)
+    if (module.kind == ModuleKind::version_1_marker) module = {};
+}
+
+/// Cuts regions that are nested more deeply than any collector writes.
+void cut_deep_regions(Chunk& chunk) {
+  std::vector<MarkerName>& names = chunk.trace.marker_names;
+  std::vector<uint16_t> depth(names.size());
+  for (size_t id = 1; id < names.size(); ++id) {
+    if (depth[names[id].parent] == kMaxStackFrames) {
+      names[id] = {0, kDamagedMarkerName};
+      chunk.damaged = true;
+    }
+    depth[id] = depth[names[id].parent] + 1;
+  }
 }
 
 /// Cuts stacks that are deeper than any collector writes, and marks the samples that lost frames.
@@ -109,9 +174,15 @@ std::optional<Chunk> decode_chunk(std::string_view bytes) {
   Chunk chunk;
   uint64_t next_index = 0;
   size_t plain_bytes = 0;
+  bool is_version_1 = false;
   const auto read = [&](wire::Block::Reader block) {
     const ChunkId id = id_of(block);
-    require(next_index == 0 || (id == chunk.id && block.getIndex() >= next_index && !chunk.sealed));
+    if (next_index == 0) {
+      is_version_1 = names_markers_by_nodes(block);
+    } else {
+      require(id == chunk.id && block.getIndex() >= next_index && !chunk.sealed);
+      require(!block.hasSamples() || names_markers_by_nodes(block) == is_version_1);
+    }
     add_block(block, chunk);
     chunk.id = id;
     chunk.damaged |= block.getIndex() != next_index;
@@ -126,6 +197,8 @@ std::optional<Chunk> decode_chunk(std::string_view bytes) {
   if (next_index == 0) return std::nullopt;
   chunk.damaged |= scanner.skipped() || (chunk.sealed && scanner.cut_short());
   mark_damaged_stacks(chunk);
+  if (is_version_1) upgrade_version_1_markers(chunk.trace);
+  cut_deep_regions(chunk);
   return chunk;
 }
 

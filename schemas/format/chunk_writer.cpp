@@ -37,6 +37,14 @@ void write_threads(std::span<const Thread> threads, wire::Block::Builder block) 
   }
 }
 
+void write_marker_names(std::span<const MarkerName> names, wire::Block::Builder block) {
+  auto out = block.initMarkerNames(names.size());
+  for (unsigned i = 0; i < out.size(); ++i) {
+    out[i].setParent(names[i].parent);
+    out[i].setName(to_data(names[i].name));
+  }
+}
+
 template <class T>
 std::span<const T> since(const Interner<T>& table, uint32_t first) {
   return std::span(table.values()).subspan(first);
@@ -58,6 +66,7 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
   block.setFirstThread(tables_.threads.size());
   block.setFirstLocation(tables_.locations.size());
   block.setFirstNode(tables_.nodes.size());
+  block.setFirstMarkerName(tables_.marker_names.size());
 
   Events ordered = events.pick(events.by_thread());
   tables_.adopt(source, ordered);
@@ -65,6 +74,7 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
 
   write_modules(since(tables_.modules, block.getFirstModule()), block);
   write_threads(since(tables_.threads, block.getFirstThread()), block);
+  write_marker_names(since(tables_.marker_names, block.getFirstMarkerName()), block);
   block.setLocations(to_data(encode_locations(since(tables_.locations, block.getFirstLocation()))));
   block.setNodes(to_data(encode_nodes(since(tables_.nodes, block.getFirstNode()), block.getFirstNode(),
                                       block.getFirstLocation())));

@@ -12,6 +12,22 @@ namespace {
 constexpr uint64_t kMaxTime = uint64_t{1} << 56;
 constexpr uint64_t kMaxMicros = kMaxTime / kMicrosecond;
 
+// The column of flags is kind + kFramePointersFlag + kStackEndUnit * end.
+constexpr unsigned kFramePointersFlag = 8;
+constexpr unsigned kStackEndUnit = 16;
+constexpr size_t kFixedSampleColumns = 10;
+
+/// Zigzag coding gives small differences of either sign small numbers: 0, -1, 1, -2 become 0, 1, 2, 3.
+uint64_t to_zigzag(uint64_t difference) {
+  const uint64_t sign_mask = 0 - (difference >> 63);
+  return (difference << 1) ^ sign_mask;
+}
+
+uint64_t from_zigzag(uint64_t zigzag) {
+  const uint64_t sign_mask = 0 - (zigzag & 1);
+  return (zigzag >> 1) ^ sign_mask;
+}
+
 class Writer {
  public:
   explicit Writer(size_t rows) { put(rows); }
@@ -22,8 +38,8 @@ class Writer {
   }
   /// Writes the difference from `previous`, which becomes `value`.
   void put_delta(uint64_t value, uint64_t& previous) {
-    const uint64_t delta = value - std::exchange(previous, value);
-    put(delta << 1 ^ (0 - (delta >> 63)));
+    put(to_zigzag(value - previous));
+    previous = value;
   }
   std::string take() { return std::move(bytes_); }
 
@@ -55,8 +71,8 @@ class Reader {
     throw Error("a stored column is cut short");
   }
   uint64_t get_delta(uint64_t& previous, uint64_t limit = UINT64_MAX) {
-    const uint64_t zigzag = get();
-    return at_most(previous += zigzag >> 1 ^ (0 - (zigzag & 1)), limit);
+    previous += from_zigzag(get());
+    return at_most(previous, limit);
   }
   Nanos get_time() { return static_cast<Nanos>(get(kMaxTime)); }
 
@@ -98,7 +114,8 @@ std::vector<StackNode> decode_nodes(std::string_view bytes, uint32_t first_node,
   Reader in(bytes);
   std::vector<StackNode> nodes(in.rows(2));
   for (StackNode& node : nodes) {
-    node.parent = at_most(first_node - in.get(first_node), first_node - 1);
+    const uint64_t distance_to_parent = in.get(first_node);
+    node.parent = at_most(first_node - distance_to_parent, first_node - 1);
     ++first_node;
   }
   for (StackNode& node : nodes) {
@@ -116,14 +133,17 @@ std::string encode_samples(const Events& events) {
     const uint64_t micros = sample.time / kMicrosecond;
     out.put_delta(micros - std::exchange(time, micros), step);
   }
-  for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.stack, previous);
+  for (uint64_t previous = 0; const Sample& sample : samples)
+    out.put_delta(is_marker(sample.kind) ? sample.marker_name : sample.stack, previous);
   for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.weight, previous);
   for (const Sample& sample : samples) out.put(sample.preempted / kMicrosecond);
   for (const Sample& sample : samples) out.put(sample.cpu);
   for (const Sample& sample : samples) out.put(sample.runnable);
-  for (const Sample& sample : samples)
-    out.put(static_cast<unsigned>(sample.kind) + 8 * sample.frame_pointers +
-            16 * static_cast<unsigned>(sample.end));
+  for (const Sample& sample : samples) {
+    const auto kind = static_cast<unsigned>(sample.kind);
+    const auto end = static_cast<unsigned>(sample.end);
+    out.put(kind + (sample.frame_pointers ? kFramePointersFlag : 0) + kStackEndUnit * end);
+  }
   for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.region, previous);
   for (uint64_t previous = 0; const Sample& sample : samples) out.put_delta(sample.value, previous);
   for (size_t counter = 0; counter < events.counter_count; ++counter)
@@ -136,11 +156,13 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   Reader in(bytes);
   Events events{.counter_count = at_most(counter_count, kMaxCounters)};
   std::vector<Sample>& samples = events.samples;
-  samples.resize(in.rows(10 + counter_count));
+  samples.resize(in.rows(kFixedSampleColumns + counter_count));
   for (uint64_t previous = 0; Sample & sample : samples)
     sample.thread = in.get_delta(previous, kMaxTableRows);
-  for (uint64_t time = 0, step = 0; Sample & sample : samples)
-    sample.time = static_cast<Nanos>(at_most(time += in.get_delta(step), kMaxMicros)) * kMicrosecond;
+  for (uint64_t time = 0, step = 0; Sample & sample : samples) {
+    time += in.get_delta(step);
+    sample.time = static_cast<Nanos>(at_most(time, kMaxMicros)) * kMicrosecond;
+  }
   for (uint64_t previous = 0; Sample & sample : samples) sample.stack = in.get_delta(previous, kMaxTableRows);
   // Limiting their sum keeps every total of a block in range.
   for (uint64_t previous = 0, room = kMaxTime; Sample & sample : samples) {
@@ -152,9 +174,11 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   for (Sample& sample : samples) sample.runnable = in.get(UINT16_MAX);
   for (Sample& sample : samples) {
     const uint64_t flags = in.get();
-    sample.kind = static_cast<SampleKind>(at_most(flags % 8, static_cast<unsigned>(SampleKind::value)));
-    sample.frame_pointers = (flags & 8) != 0;
-    sample.end = static_cast<StackEnd>(at_most(flags / 16, std::size(kStackEnds) - 1));
+    sample.kind = static_cast<SampleKind>(
+        at_most(flags % kFramePointersFlag, static_cast<unsigned>(SampleKind::value)));
+    sample.frame_pointers = (flags & kFramePointersFlag) != 0;
+    sample.end = static_cast<StackEnd>(at_most(flags / kStackEndUnit, std::size(kStackEnds) - 1));
+    if (is_marker(sample.kind)) sample.marker_name = std::exchange(sample.stack, 0);
   }
   for (uint64_t previous = 0; Sample & sample : samples)
     sample.region = in.get_delta(previous, kMaxTableRows);

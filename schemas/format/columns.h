@@ -8,6 +8,7 @@
 //   samples    delta of thread; delta of the delta of time (µs); delta of stack; delta of weight;
 //              preempted (µs); cpu; runnable; kind + 8 * frame_pointers + 16 * end; delta of region;
 //              delta of value; delta of each counter
+//              A marker has no stack, and its name takes that column.
 //   ticks      start; length; cpu; busy; brief
 //
 // The decoders throw an Error where the bytes are no such table, or a value is out of range.

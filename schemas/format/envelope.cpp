@@ -4,6 +4,7 @@
 #include <lz4.h>
 #include <lz4hc.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -16,6 +17,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "CNDR";
 constexpr size_t kMaxStoredBytes = LZ4_COMPRESSBOUND(kMaxRecordBytes);
+constexpr size_t kBestLz4Ratio = 255;
 // Bounds the time spent on a file that is full of false headers.
 constexpr size_t kMaxWastedBytes = 8 * kMaxRecordBytes;
 
@@ -71,10 +73,9 @@ bool EnvelopeScanner::open(std::string_view envelope) {
   if (header.checksum != checksum_of(envelope)) return false;
   if (header.version > kFormatVersion) throw NewerFormat(header.version);
   const size_t plain = header.plain_bytes;
-  // LZ4 shrinks nothing by more than 255 times.
-  if (header.kind != kind_ || plain == 0 || plain % 8 != 0 || plain > kMaxRecordBytes ||
-      plain > size_t{header.stored_bytes} * 255)
-    return false;
+  const bool whole_words = plain != 0 && plain % 8 == 0;
+  const size_t most_plain = std::min(kMaxRecordBytes, header.stored_bytes * kBestLz4Ratio);
+  if (header.kind != kind_ || !whole_words || plain > most_plain) return false;
   record_.resize(plain / 8);
   return LZ4_decompress_safe(&envelope[sizeof(Header)], reinterpret_cast<char*>(record_.data()),
                              static_cast<int>(header.stored_bytes),
@@ -93,7 +94,11 @@ std::span<const uint64_t> EnvelopeScanner::next() {
     }
     const size_t resume = wasted_bytes_ > kMaxWastedBytes ? std::string_view::npos : rest_.find(kMagic, 1);
     const bool unfinished = size > rest_.size() || rest_.size() < sizeof(Header);
-    (resume == std::string_view::npos && unfinished ? cut_short_ : skipped_) = true;
+    const bool is_last = resume == std::string_view::npos;
+    if (is_last && unfinished)
+      cut_short_ = true;
+    else
+      skipped_ = true;
     rest_.remove_prefix(std::min(resume, rest_.size()));
   }
   return {};

@@ -18,7 +18,7 @@
 
 namespace candor {
 
-inline constexpr uint16_t kFormatVersion = 1;
+inline constexpr uint16_t kFormatVersion = 2;
 inline constexpr size_t kEnvelopeHeaderBytes = 24;
 inline constexpr size_t kMaxRecordBytes = 16 * kMiB;
 

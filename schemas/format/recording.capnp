@@ -91,6 +91,12 @@ struct Thread {
   rank @5 :UInt32;           # One more than the rank of a process that a profiled launcher started
 }
 
+struct MarkerName {
+  # The name of a region, mark or counter.
+  parent @0 :UInt32;         # The region around a region: an earlier entry, or zero
+  name @1 :Data;
+}
+
 struct Block {
   # The unit by which a chunk grows. Table entries are numbered from 1 through the whole chunk;
   # the `first` fields give the number of this block's first entry, so that it can be read after damage.
@@ -115,6 +121,11 @@ struct Block {
   samples @15 :Data;
   ticks @16 :Data;
   counters @17 :UInt8;       # Counter columns in `samples`
+
+  # Since format version 2. Where `firstMarkerName` is zero, a marker's name is a node instead, whose
+  # location is in a module of kind 6 that has the name for its path.
+  firstMarkerName @18 :UInt32;
+  markerNames @19 :List(MarkerName);
 }
 
 struct Names {

@@ -76,19 +76,23 @@ Loss Extent::as_loss(Cause cause, std::string detail) const {
   return {cause, samples, cpu, std::min(start, end), end, std::move(detail)};
 }
 
-/// Each once, and after its parent.
-static std::vector<uint32_t> nodes_in_use(const Trace& source, const Events& events) {
+/// The rows of `tree` that the samples' `fields` refer to, with their ancestors: each once, and after its
+/// parent.
+template <class Row>
+static std::vector<uint32_t> rows_in_use(const std::vector<Row>& tree, const Events& events,
+                                         std::initializer_list<uint32_t Sample::*> fields) {
   std::vector<uint32_t> used;
-  std::vector<bool> seen(source.nodes.size());
-  for (const Sample& sample : events.samples)
-    for (const uint32_t stack : {sample.stack, sample.region}) {
+  std::vector<bool> seen(tree.size());
+  for (const Sample& sample : events.samples) {
+    for (const auto field : fields) {
       const auto known = std::ssize(used);
-      for (uint32_t node = stack; node != 0 && !seen[node]; node = source.nodes[node].parent) {
-        seen[node] = true;
-        used.push_back(node);
+      for (uint32_t id = sample.*field; id != 0 && !seen[id]; id = tree[id].parent) {
+        seen[id] = true;
+        used.push_back(id);
       }
       std::reverse(used.begin() + known, used.end());
     }
+  }
   return used;
 }
 
@@ -98,8 +102,9 @@ void Tables::adopt(const Trace& source, Events& events) {
   std::vector<uint32_t> thread_ids(source.threads.size());
   std::vector<uint32_t> location_ids(source.locations.size());
   std::vector<uint32_t> node_ids(source.nodes.size());
+  std::vector<uint32_t> marker_name_ids(source.marker_names.size());
 
-  const std::vector<uint32_t> used = nodes_in_use(source, events);
+  const std::vector<uint32_t> used = rows_in_use(source.nodes, events, {&Sample::stack});
   for (const uint32_t node : used) {
     const uint32_t old = source.nodes[node].location;
     if (location_ids[old] != 0) continue;
@@ -122,17 +127,25 @@ void Tables::adopt(const Trace& source, Events& events) {
     node_ids[used[i]] = nodes.intern(renumbered(i));
   }
 
+  for (const uint32_t old :
+       rows_in_use(source.marker_names, events, {&Sample::marker_name, &Sample::region})) {
+    const MarkerName& row = source.marker_names[old];
+    marker_name_ids[old] = marker_names.intern({marker_name_ids[row.parent], row.name});
+  }
+
   for (Sample& sample : events.samples) {
     uint32_t& thread = thread_ids[sample.thread];
     if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
     sample.thread = thread;
     sample.stack = node_ids[sample.stack];
-    sample.region = node_ids[sample.region];
+    sample.region = marker_name_ids[sample.region];
+    sample.marker_name = marker_name_ids[sample.marker_name];
   }
 }
 
 Trace Tables::with(Events events) const {
-  return {modules.values(), threads.values(), locations.values(), nodes.values(), std::move(events)};
+  return {modules.values(), threads.values(),  locations.values(),
+          nodes.values(),   std::move(events), marker_names.values()};
 }
 
 void Tables::clear() {
@@ -140,6 +153,7 @@ void Tables::clear() {
   threads.clear();
   locations.clear();
   nodes.clear();
+  marker_names.clear();
 }
 
 }  // namespace candor

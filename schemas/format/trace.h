@@ -1,11 +1,12 @@
 // Samples in memory, with the tables that they refer to.
 //
 //   Sample --thread--> Thread
-//      '----stack----> StackNode --parent--> StackNode ... --> 0
-//                          '---location---> Location --module--> Module
+//      |----stack----> StackNode --parent--> StackNode ... --> 0
+//      |                   '---location---> Location --module--> Module
+//      '--region, marker_name--> MarkerName --parent--> MarkerName ... --> 0
 //
 // Ids are positions in one Trace's tables. Entry 0 of each table means "none", or "lost to damage".
-// A node's parent has a lower id than the node.
+// The parent of a node, or of a marker name, has a lower id than its child.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +28,12 @@ inline constexpr size_t kMaxCounters = 8;
 /// The numbers are stored in recordings: append only.
 enum class ModuleKind : uint8_t {
   lost,
-  elf,         // Addresses are those of the file's symbol table.
-  kernel,      // Addresses are as at run time, here and in the next two.
-  anonymous,   // Code without a file, such as a JIT compiler's
-  unmapped,    // Outside every known mapping
-  unreadable,  // Addresses are offsets in a file that the collector could not read.
-  marker,      // No code: `path` is the name of a region, mark or counter.
+  elf,               // Addresses are those of the file's symbol table.
+  kernel,            // Addresses are as at run time, here and in the next two.
+  anonymous,         // Code without a file, such as a JIT compiler's
+  unmapped,          // Outside every known mapping
+  unreadable,        // Addresses are offsets in a file that the collector could not read.
+  version_1_marker,  // Only in files of format version 1, whose reader turns it into a MarkerName
 };
 
 struct Module {
@@ -74,12 +75,24 @@ struct StackNode {
   bool operator==(const StackNode&) const = default;
 };
 
+/// The name of a region, mark or counter. One name inside two different regions is two rows.
+struct MarkerName {
+  uint32_t parent = 0;  // The region around a region; zero for marks and counters
+  std::string name;
+
+  uint64_t key() const { return hash_bytes(name, parent); }
+  bool operator==(const MarkerName&) const = default;
+};
+
+/// Stands in for a marker's name that was in a damaged block.
+inline constexpr const char* kDamagedMarkerName = "[damaged]";
+
 /// The numbers are stored in recordings: append only.
 enum class SampleKind : uint8_t {
   cpu,      // `weight` is CPU time.
   wait,     // `weight` is time blocked, up to `time`.
   counter,  // Only the counters count.
-  // From markers. `stack` is the name: for a region, under those of the regions around it.
+  // Markers, which have a `marker_name` and no stack:
   region,  // It ended at `time`, after `weight`.
   mark,
   value,
@@ -98,7 +111,8 @@ struct Sample {
   SampleKind kind = SampleKind::cpu;
   StackEnd end = StackEnd::exact;
   bool frame_pointers = false;  // A frame was unwound without a table.
-  uint32_t region = 0;          // A node: the thread's open regions
+  uint32_t region = 0;          // A marker name: the thread's innermost open region
+  uint32_t marker_name = 0;     // Only of a marker
   uint64_t value = 0;           // How many regions or marks it stands for, or the bits of a counter's value
 
   bool operator==(const Sample&) const = default;
@@ -156,6 +170,7 @@ struct Trace {
   std::vector<Location> locations{1};
   std::vector<StackNode> nodes{1};
   Events events;
+  std::vector<MarkerName> marker_names{1};
 };
 
 /// The tables of a trace under construction.
@@ -164,6 +179,7 @@ struct Tables {
   Interner<Thread> threads;
   Interner<Location> locations;
   Interner<StackNode> nodes;
+  Interner<MarkerName> marker_names;
 
   /// Copies what `events` use from the tables of `source`, and renumbers them to match.
   void adopt(const Trace& source, Events& events);

@@ -5,6 +5,7 @@
 
 #include "schemas/base/text.h"
 #include "schemas/format/envelope.h"
+#include "tests/support/near.h"
 #include "tests/support/product.h"
 
 namespace candor::testing {
@@ -36,7 +37,7 @@ TEST_CASE("whatever happens to a chunk, the rest is salvaged and the damage is n
     CHECK_HAS(deleted.message("chunk_missing"), chunk);
     CHECK(deleted.samples < intact.samples);
     CHECK(deleted.samples > intact.samples / 3);
-    CHECK(deleted.sum() == doctest::Approx(intact.sum()).epsilon(0.01));
+    CHECK(deleted.sum() == near(intact.sum(), relative(0.01)));
     for (const size_t at : {size_t{0}, size_t{9}, bytes.size() / 2, bytes.size() - 1}) {
       std::string flipped = bytes;
       flipped[at] ^= 4;
@@ -84,8 +85,47 @@ TEST_CASE("a recording of format version 1 opens whole") {
   CHECK(top.brief() == "complete");
   CHECK(top.samples == 247);
   CHECK(top.first() == "leaf");
-  CHECK(top.sum("inlined_step", "total") == doctest::Approx(0.246));
+  CHECK(top.sum("inlined_step", "total") == near(0.246, rounding));
 }
+
+/// The `text` column of the query's rows, joined by spaces.
+std::string sql_text(const std::string& dir, const std::string& query) {
+  std::string text;
+  for (const Row& row : analyze("sql " + dir + " " + shell_word(query)).rows)
+    text += (text.empty() ? "" : " ") + row.text("text");
+  return text;
+}
+
+/// `fixture` is a recording of tests/workloads/markers/stored.c, with `samples` in all.
+void check_stored_markers(const std::string& fixture, double samples) {
+  const std::string dir = copy_of(shell_word(CANDOR_SOURCE_DIR "/tests/e2e/" + fixture));
+  const Analysis regions = analyze("top --by region " + dir);
+  CHECK(regions.brief() == "complete");
+  CHECK(regions.samples == samples);
+  CHECK(regions.sum("solve", "count") == 3);
+  CHECK(regions.sum("step", "count") == 4);
+  CHECK(regions.sum("solve", "total") > regions.sum("solve"));
+  CHECK(analyze("top --region solve " + dir).first() == "work");
+
+  CHECK(sql_text(dir, "SELECT kind || ':' || name || '=' || sum(count) AS text FROM markers GROUP BY name") ==
+        "mark:checkpoint=3 counter:residual=3 region:solve=3 region:step=4");
+  CHECK(sql_text(dir,
+                 "SELECT outside.name || '/' || inside.name AS text FROM marker_names AS inside "
+                 "JOIN marker_names AS outside ON outside.id = inside.parent") == "solve/step");
+  CHECK(
+      sql_text(
+          dir,
+          "SELECT DISTINCT function AS text FROM samples JOIN leaves ON leaves.stack = region ORDER BY 1") ==
+      "solve step");
+  CHECK(sql_text(dir, "SELECT name AS text FROM modules WHERE name IN (SELECT name FROM markers)").empty());
+  // The program is gone, so its lines can only come from the packed file.
+  CHECK(sql_text(dir, "SELECT DISTINCT file AS text FROM sample_details WHERE function = 'work'") ==
+        "/opt/example/stored.c");
+}
+
+TEST_CASE("the markers of format version 1 open whole") { check_stored_markers("format-1-markers", 110); }
+
+TEST_CASE("a recording of format version 2 opens whole") { check_stored_markers("format-2", 444); }
 
 TEST_CASE("the index is reused, and survives kills, races and damage") {
   const Recorded recorded = record("", build("burn.c"));

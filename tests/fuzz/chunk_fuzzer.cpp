@@ -19,7 +19,10 @@ Records valid_records() {
   ChunkWriter writer(run, {1, 0, 0});
   std::string bytes;
   for (const uint64_t seed : {1, 4}) {
-    const Trace trace = testing::random_trace(seed, 4);
+    Trace trace = testing::random_trace(seed, 4);
+    const auto mark_name = static_cast<uint32_t>(trace.marker_names.size());
+    trace.marker_names.push_back({0, "mark"});
+    trace.events.add({.thread = 1, .kind = SampleKind::mark, .marker_name = mark_name, .value = 1}, {});
     bytes += writer.encode(trace, trace.events, seed == 4);
   }
   bytes += encode_manifest({.run = run, .losses = {{Cause::kernel_lost, 1, 2, 3, 4, "detail"}}});

@@ -34,7 +34,8 @@ inline Trace random_trace(uint64_t seed, size_t samples, Nanos start = 0) {
       const uint64_t address = below(4) == 0 ? ~uint64_t{below(4)} : below(6) * 4096;
       sample.stack = tables.nodes.intern({sample.stack, tables.locations.intern({module, address})});
     }
-    sample.region = below(2) * sample.stack;
+    for (uint32_t depth = below(3); depth > 0; --depth)
+      sample.region = tables.marker_names.intern({sample.region, fmt::format("region\xff{}", below(3))});
     sample.value = below(3);
     const uint64_t counters[] = {below(1000), below(UINT32_MAX)};
     events.add(sample, counters);
@@ -54,7 +55,12 @@ inline std::vector<std::string> spelled_out(const Trace& trace) {
         "{} {} {} {} {} {} {} {} {} {} {}", sample.time, sample.weight, sample.preempted, sample.cpu,
         sample.runnable, static_cast<int>(sample.end), sample.frame_pointers, thread.tid, thread.name,
         thread.process_name, fmt::join(trace.events.counters_of(i), ",")));
-    line += fmt::format(" {} {}", sample.region == sample.stack, sample.value);
+    line += fmt::format(" {}", sample.value);
+    for (const uint32_t innermost : {sample.marker_name, sample.region}) {
+      line += " |";
+      for (uint32_t id = innermost; id != 0; id = trace.marker_names[id].parent)
+        line += " " + trace.marker_names[id].name;
+    }
     for (uint32_t node = sample.stack; node != 0; node = trace.nodes[node].parent) {
       const Location& location = trace.locations[trace.nodes[node].location];
       line += fmt::format(" {}+{}", trace.modules[location.module].path, location.address);

@@ -54,6 +54,27 @@ TEST_CASE("any rank that a chunk can hold is written again unchanged") {
   }
 }
 
+TEST_CASE("a marker keeps its name and its regions, unless the block that held them is lost") {
+  Tables tables;
+  const uint32_t outer = tables.marker_names.intern({0, "outer"});
+  const uint32_t inner = tables.marker_names.intern({outer, "inner"});
+  const uint32_t thread = tables.threads.intern({1, 1});
+  const Trace trace =
+      tables.with({.samples = {{.thread = thread, .kind = SampleKind::region, .marker_name = inner}}});
+  ChunkWriter writer({}, {7, 3, 3});
+  const std::string first_block = writer.encode(trace, trace.events);
+  const std::string second_block = writer.encode(trace, trace.events, true);
+
+  const Trace whole = decode_chunk(first_block + second_block).value().trace;
+  CHECK(whole.marker_names == trace.marker_names);
+  CHECK(whole.events.samples.at(1) == trace.events.samples.at(0));
+  CHECK(whole.modules.size() == 1);
+
+  const Chunk rest = decode_chunk(second_block).value();
+  CHECK(rest.damaged);
+  CHECK(rest.trace.marker_names.at(rest.trace.events.samples.at(0).marker_name).name == "[damaged]");
+}
+
 TEST_CASE("a chunk cut at any byte keeps its whole blocks and is never sealed") {
   const Written written = write_chunk(1, 3, 10);
   for (size_t size = 0; size < written.bytes.size(); ++size) {

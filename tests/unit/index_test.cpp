@@ -3,6 +3,7 @@
 
 #include "collector/storage/thinning.h"
 #include "schemas/elf/symbol_table.h"
+#include "tests/support/near.h"
 #include "tests/support/scratch.h"
 #include "viewer-core/ingest/audit.h"
 #include "viewer-core/ingest/wall.h"
@@ -45,8 +46,8 @@ TEST_CASE(
       for (uint32_t thread = 2; spin && thread <= 4; ++thread)
         threads.run(thread, kSpinning, 300, 400, known ? 4 : 0);
       auto wall = threads.wall_ms();
-      CHECK(wall[1] == doctest::Approx(300).epsilon(0.01));
-      CHECK(wall[2] == doctest::Approx(100).epsilon(0.01));
+      CHECK(wall[1] == near(300, relative(0.01)));
+      CHECK(wall[2] == near(100, relative(0.01)));
       CHECK(wall[kSpinning] == 0);
     }
 }
@@ -54,7 +55,7 @@ TEST_CASE(
 TEST_CASE("a thread that other programs preempt still owns that time") {
   Threads threads;
   threads.run(1, 1, 0, 300, 1, 3);
-  CHECK(threads.wall_ms()[1] == doctest::Approx(300).epsilon(0.01));
+  CHECK(threads.wall_ms()[1] == near(300, relative(0.01)));
 }
 
 TEST_CASE("a thread that shares its core with a spinning one owns that time, also after thinning") {
@@ -64,10 +65,10 @@ TEST_CASE("a thread that shares its core with a spinning one owns that time, als
     threads.samples.push_back({ms * kMillisecond, kMillisecond, ms % 40 == 0 ? 40 * kMillisecond : 0, thread,
                                thread == 1 ? 1 : kSpinning, 0, 2});
   }
-  CHECK(threads.wall_ms()[1] == doctest::Approx(20'000).epsilon(0.01));
+  CHECK(threads.wall_ms()[1] == near(20'000, relative(0.01)));
   std::mt19937_64 random(1);
   threads.samples = thin({.samples = threads.samples}, 0.15, random).samples;
-  CHECK(threads.wall_ms()[1] == doctest::Approx(20'000).epsilon(0.02));
+  CHECK(threads.wall_ms()[1] == near(20'000, relative(0.02)));
 }
 
 TEST_CASE("the audit explains all CPU time that has no sample") {

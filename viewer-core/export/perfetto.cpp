@@ -296,8 +296,7 @@ class PerfettoWriter {
         event(open.back().end, threads_[thread].track, kSliceEnd);
     };
     selection_.for_each_marker(true, [&](const Marker& marker) {
-      uint32_t depth = 0;
-      for (uint32_t node = marker.name; node != 0; node = profile_.stacks[node].parent) ++depth;
+      uint32_t depth = marker.depth;
       const bool is_region = marker.kind == SampleKind::region;
       close_while([&](const auto& top) {
         const bool has_ended = top.end < marker.start;

@@ -14,19 +14,51 @@ namespace {
 
 using protozero::pbf_writer;
 
-// The numbers of Profile's fields. Those of the nested messages are named where they are written.
-enum : uint8_t {
-  kSampleType = 1,
-  kSample,
-  kMapping,
-  kLocation,
-  kFunction,
-  kString,
-  kTime = 9,
-  kDuration,
-  kPeriodType,
-  kPeriod,
-  kComment
+// The field numbers of each message of profile.proto. Texts are positions in the string table.
+struct PprofProfile {
+  enum : uint8_t {
+    sample_type = 1,
+    sample,
+    mapping,
+    location,
+    function,
+    string_table,
+    time_nanos = 9,
+    duration_nanos,
+    period_type,
+    period,
+    comment
+  };
+};
+struct PprofValueType {
+  enum : uint8_t { type = 1, unit };
+};
+struct PprofSample {
+  enum : uint8_t { location_id = 1, value, label };
+};
+struct PprofLabel {
+  enum : uint8_t { key = 1, str };
+};
+struct PprofMapping {
+  enum : uint8_t {
+    id = 1,
+    memory_limit = 3,
+    filename = 5,
+    build_id,
+    has_functions,
+    has_filenames,
+    has_line_numbers,
+    has_inline_frames
+  };
+};
+struct PprofLocation {
+  enum : uint8_t { id = 1, mapping_id, address, line };
+};
+struct PprofLine {
+  enum : uint8_t { function_id = 1, line };
+};
+struct PprofFunction {
+  enum : uint8_t { id = 1, name, filename = 4 };
 };
 
 constexpr size_t kFlushBytes = 256 * kKiB;
@@ -47,27 +79,22 @@ class PprofWriter {
   void write(const Completeness& completeness) {
     const uint64_t metric = text(selection_.query().metric);
     const uint64_t unit = text(selection_.metric_is_time() ? "nanoseconds" : "count");
-    add(kSampleType, {{1, metric}, {2, unit}});
-    add(kPeriodType, {{1, metric}, {2, unit}});
-    pbf_writer(buffer_).add_int64(kTime, profile_.recordings[1].started_unix);
-    pbf_writer(buffer_).add_int64(kDuration, selection_.elapsed());
+    add(PprofProfile::sample_type, {{PprofValueType::type, metric}, {PprofValueType::unit, unit}});
+    add(PprofProfile::period_type, {{PprofValueType::type, metric}, {PprofValueType::unit, unit}});
+    pbf_writer(buffer_).add_int64(PprofProfile::time_nanos, profile_.recordings[1].started_unix);
+    pbf_writer(buffer_).add_int64(PprofProfile::duration_nanos, selection_.elapsed());
     for (const std::string& line : describe_completeness(completeness)) {
       const uint64_t comment = text(line);
-      pbf_writer(buffer_).add_uint64(kComment, comment);
+      pbf_writer(buffer_).add_uint64(PprofProfile::comment, comment);
     }
     // pprof takes the first mapping for the program.
-    for (const bool system : {false, true})
-      for (uint32_t id = 1; id < profile_.modules.size(); ++id)
-        if (const ModuleInfo& module = profile_.modules[id]; (module.is_system || module.is_label) == system)
-          // id, limit, file, build id; has functions, files, lines and inlined frames
-          add(kMapping, {{1, id},
-                         {3, INT64_MAX},
-                         {5, text(module.path)},
-                         {6, text(module.build_id)},
-                         {7, 1},
-                         {8, 1},
-                         {9, 1},
-                         {10, 1}});
+    for (const bool of_program : {true, false}) {
+      for (uint32_t id = 1; id < profile_.modules.size(); ++id) {
+        const ModuleInfo& module = profile_.modules[id];
+        const bool is_program = !module.is_system && !module.is_label;
+        if (is_program == of_program) add_mapping(id, module);
+      }
+    }
     for (const Entry& entry : selection_.totals({.by_thread = true, .by_region = true})) add_sample(entry);
     flush(Z_FINISH);
   }
@@ -84,8 +111,19 @@ class PprofWriter {
 
   uint64_t text(const std::string& bytes) {
     const auto [entry, is_new] = strings_.try_emplace(bytes, strings_.size());
-    if (is_new) pbf_writer(buffer_).add_string(kString, printable(bytes));
+    if (is_new) pbf_writer(buffer_).add_string(PprofProfile::string_table, printable(bytes));
     return entry->second;
+  }
+
+  void add_mapping(uint32_t id, const ModuleInfo& module) {
+    add(PprofProfile::mapping, {{PprofMapping::id, id},
+                                {PprofMapping::memory_limit, INT64_MAX},
+                                {PprofMapping::filename, text(module.path)},
+                                {PprofMapping::build_id, text(module.build_id)},
+                                {PprofMapping::has_functions, 1},
+                                {PprofMapping::has_filenames, 1},
+                                {PprofMapping::has_line_numbers, 1},
+                                {PprofMapping::has_inline_frames, 1}});
   }
 
   /// pprof keeps the file with the function, so one of ours may become several.
@@ -93,22 +131,26 @@ class PprofWriter {
     const auto [entry, is_new] =
         functions_.try_emplace(uint64_t{frame.function} << 32 | frame.file, functions_.size() + 1);
     if (is_new)
-      add(kFunction, {{1, entry->second},
-                      {2, text(profile_.functions[frame.function].name)},
-                      {4, text(profile_.files[frame.file])}});
+      add(PprofProfile::function, {{PprofFunction::id, entry->second},
+                                   {PprofFunction::name, text(profile_.functions[frame.function].name)},
+                                   {PprofFunction::filename, text(profile_.files[frame.file])}});
     return entry->second;
   }
 
   void add_location(std::span<const FrameInfo* const> frames) {
     if (!locations_.insert(frames[0]->location).second) return;
     const uint32_t id = frames[0]->location;
-    address_.with(id).step();
-    // id, mapping, address, then lines
+    address_.with({{":id", id}}).step();
+    const uint64_t address = address_.integer(0) & INT64_MAX;  // Within the mapping's limit
+    const uint32_t module = profile_.functions[frames[0]->function].module;
     std::string location = message(
-        {{1, id}, {2, profile_.functions[frames[0]->function].module}, {3, address_.integer(0) & INT64_MAX}});
-    for (const FrameInfo* frame : frames)
-      pbf_writer(location).add_message(4, message({{1, function_id(*frame)}, {2, frame->line}}));
-    pbf_writer(buffer_).add_message(kLocation, location);
+        {{PprofLocation::id, id}, {PprofLocation::mapping_id, module}, {PprofLocation::address, address}});
+    for (const FrameInfo* frame : frames) {
+      const std::string line =
+          message({{PprofLine::function_id, function_id(*frame)}, {PprofLine::line, frame->line}});
+      pbf_writer(location).add_message(PprofLocation::line, line);
+    }
+    pbf_writer(buffer_).add_message(PprofProfile::location, location);
   }
 
   void add_sample(const Entry& entry) {
@@ -116,15 +158,17 @@ class PprofWriter {
         std::llround(selection_.value(entry.amounts) * (selection_.metric_is_time() ? kSecond : 1));
     if (value == 0) return;
     selection_.stack_of(entry, frames_);
-    std::string sample;  // locations, value, labels
+    std::string sample;
+    // A location is a run of inlined frames and the function that they are in.
     for (size_t first = 0, last = 0; first < frames_.size(); first = ++last) {
       while (frames_[last]->inlined) ++last;
       add_location(std::span(frames_).subspan(first, last - first + 1));
-      pbf_writer(sample).add_uint64(1, frames_[first]->location);
+      pbf_writer(sample).add_uint64(PprofSample::location_id, frames_[first]->location);
     }
-    pbf_writer(sample).add_int64(2, value);
+    pbf_writer(sample).add_int64(PprofSample::value, value);
     const auto label = [&](const std::string& key, const std::string& name) {
-      pbf_writer(sample).add_message(3, message({{1, text(key)}, {2, text(name)}}));
+      pbf_writer(sample).add_message(PprofSample::label,
+                                     message({{PprofLabel::key, text(key)}, {PprofLabel::str, text(name)}}));
     };
     if (entry.sampled) {
       const ThreadInfo& thread = profile_.threads[entry.thread];
@@ -135,8 +179,8 @@ class PprofWriter {
     }
     if (const auto rank = profile_.rank_of(entry.thread, entry.recording))
       label("rank", std::to_string(*rank));
-    if (entry.region != 0) label("region", profile_.name_of(entry.region));
-    pbf_writer(buffer_).add_message(kSample, sample);
+    if (entry.region != 0) label("region", profile_.marker_names[entry.region].name);
+    pbf_writer(buffer_).add_message(PprofProfile::sample, sample);
     if (buffer_.size() > kFlushBytes) flush(Z_NO_FLUSH);
   }
 
@@ -156,7 +200,7 @@ class PprofWriter {
   const Selection& selection_;
   const Profile& profile_;
   std::FILE* out_;
-  Statement address_ = profile_.database.prepare("SELECT address FROM locations WHERE id = ?");
+  Statement address_ = profile_.database.prepare("SELECT address FROM locations WHERE id = :id");
   z_stream gzip_{};
   std::string buffer_;
   std::unordered_map<std::string, uint64_t> strings_;

@@ -15,6 +15,18 @@ bool is_damage(const Loss& loss) {
   return loss.cause == Cause::chunk_damaged || loss.cause == Cause::chunk_missing;
 }
 
+/// Whether samples are gone and nothing says how much CPU time they held.
+bool has_unknown_size(const Loss& loss) {
+  return loss.cause == Cause::throttled || loss.cause == Cause::sampling_ended ||
+         loss.cause == Cause::collector_died || (loss.cause == Cause::kernel_lost && loss.amount == 0);
+}
+
+/// Whether the ticks of the lost samples are gone too. They survive if the samples never reached the
+/// collector.
+bool took_its_ticks(const Loss& loss) {
+  return loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled;
+}
+
 }  // namespace
 
 void Audit::add(const Events& events) {
@@ -26,17 +38,21 @@ void Audit::add(const Events& events) {
     while (period + 1 < periods_.size() && sample.time > periods_[period].tick.end) ++period;
     if (period < periods_.size()) periods_[period].sampled += sample.weight;
   }
-  while (periods_.size() > kMaxPeriods) {
-    for (size_t i = 0; i < periods_.size(); ++i) {
-      if (i % 2 == 0) {
-        periods_[i / 2] = periods_[i];
-      } else {
-        periods_[i / 2].tick.absorb(periods_[i].tick);
-        periods_[i / 2].sampled += periods_[i].sampled;
-      }
+  while (periods_.size() > kMaxPeriods) halve_periods();
+}
+
+/// Joins each pair of neighbours.
+void Audit::halve_periods() {
+  for (size_t i = 0; i < periods_.size(); ++i) {
+    Period& pair = periods_[i / 2];
+    if (i % 2 == 0) {
+      pair = periods_[i];
+    } else {
+      pair.tick.absorb(periods_[i].tick);
+      pair.sampled += periods_[i].sampled;
     }
-    periods_.resize((periods_.size() + 1) / 2);
   }
+  periods_.resize((periods_.size() + 1) / 2);
 }
 
 /// Places `cpu` in the periods where the samples fall short of the clock.
@@ -44,17 +60,19 @@ void Audit::spread(const Gap& gap, Nanos cpu, Nanos end, std::vector<Unsampled>&
   const auto shortfall = [](const Period& period) {
     return std::max<Nanos>(period.tick.cpu - period.sampled, 0);
   };
-  Nanos all = 0;
-  for (const Period& period : periods_) all += shortfall(period);
-  if (all == 0 && cpu > 0) rows.push_back({&gap, 0, end, cpu, 0});
+  Nanos remaining_shortfall = 0;
+  for (const Period& period : periods_) remaining_shortfall += shortfall(period);
+  if (remaining_shortfall == 0 && cpu > 0) rows.push_back({&gap, 0, end, cpu, 0});
   for (const Period& period : periods_) {
-    const Tick& tick = period.tick;
-    const Nanos part = scaled(cpu, shortfall(period), all);
-    all -= shortfall(period);
+    // Each part is a share of what remains, so that rounding loses nothing.
+    const Nanos part = scaled(cpu, shortfall(period), remaining_shortfall);
+    remaining_shortfall -= shortfall(period);
     cpu -= part;
+    if (part <= 0) continue;
+    const Tick& tick = period.tick;
     const Nanos busy = tick.busy > 0 ? tick.busy : tick.end - tick.start;
-    if (part > 0)
-      rows.push_back({&gap, tick.start, tick.end, part, scaled(part, std::min(busy, tick.cpu), tick.cpu)});
+    const Nanos wall = scaled(part, std::min(busy, tick.cpu), tick.cpu);
+    rows.push_back({&gap, tick.start, tick.end, part, wall});
   }
 }
 
@@ -79,20 +97,22 @@ std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
   Nanos damaged_time = 0;
   for (const Loss& loss : manifest.losses) {
     add_lost(loss, take(loss.cpu));
-    if (loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled) unticked -= loss.cpu;
+    if (took_its_ticks(loss)) unticked -= loss.cpu;
     if (is_damage(loss)) damaged_time += loss.end - loss.start;
   }
-  for (const Loss& loss : manifest.losses)
-    if (is_damage(loss)) add_lost(loss, take(scaled(unticked, loss.end - loss.start, damaged_time)));
+  for (const Loss& loss : manifest.losses) {
+    if (!is_damage(loss)) continue;
+    const Nanos part_of_unticked = scaled(unticked, loss.end - loss.start, damaged_time);
+    add_lost(loss, take(part_of_unticked));
+  }
 
-  const bool unknown_loss = std::ranges::any_of(manifest.losses, [](const Loss& loss) {
-    return loss.cause == Cause::throttled || loss.cause == Cause::sampling_ended ||
-           loss.cause == Cause::collector_died || (loss.cause == Cause::kernel_lost && loss.amount == 0);
-  });
+  const bool unknown_loss = std::ranges::any_of(manifest.losses, has_unknown_size);
+  // The clock event stops when a process begins to exit, and its resource usage goes on.
   const Nanos exits = unknown_loss ? 0 : take(total - clock);
   spread(kExitGap, exits, manifest.end, rows);
   spread(kBriefGap, take(ticks.brief), manifest.end, rows);
-  spread(kKernelGap, manifest.run.kernel_frames ? 0 : take(account.system - exits), manifest.end, rows);
+  const Nanos in_kernel = manifest.run.kernel_frames ? 0 : take(account.system - exits);
+  spread(kKernelGap, in_kernel, manifest.end, rows);
   const Gap& unexplained = manifest.run.abilities.every_thread ? kOtherGap : kBriefGap;
   spread(unknown_loss ? kLostGap : unexplained, rest, manifest.end, rows);
   return rows;

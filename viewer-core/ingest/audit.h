@@ -1,4 +1,15 @@
 // Reconciles a recording's samples with the CPU time that the kernel counted.
+//
+// The kernel's total less the samples' weights is CPU time without a sample. Each known reason takes its part
+// of that in turn, the best measured first:
+//
+//   1. losses that know their CPU time    4. threads that ended between samples
+//   2. damaged or missing chunks          5. kernel time, where it was not sampled
+//   3. process exits                      6. whatever is left
+//
+// No reason gets more than is left, so samples and gaps add up to the total. A loss keeps its own time range.
+// The other gaps are spread over the ticks, in proportion to how far each tick's samples fall short of its
+// clock.
 #pragma once
 
 #include <span>
@@ -54,6 +65,7 @@ class Audit {
     Nanos sampled = 0;
   };
 
+  void halve_periods();
   void spread(const Gap& gap, Nanos cpu, Nanos end, std::vector<Unsampled>& rows) const;
 
   std::vector<Period> periods_;

@@ -1,4 +1,5 @@
-// Gives the threads, stacks and names of all chunks one numbering, and writes their tables.
+// Gives the threads, stacks, code names and marker names of all chunks one numbering, and writes their
+// tables.
 #pragma once
 
 #include <map>
@@ -23,7 +24,7 @@ class Catalog {
   void adopt(Trace& trace);
   /// A stack of one frame that stands for time without code, such as `[idle]`.
   uint32_t label(const std::string& name);
-  /// Writes what could still change: a thread has the name that it had last.
+  /// Writes what could change until the end: a thread has the name that it had last.
   void finish();
 
   /// Never `inherited`.
@@ -75,8 +76,8 @@ class Catalog {
   std::vector<ProcessRow> processes_;
   std::vector<ThreadRow> threads_;
 
-  Statement insert_file_;
-  Statement insert_function_;
+  RowInsert insert_file_;
+  RowInsert insert_function_;
   BulkInsert insert_location_;
   TwinTable insert_frame_;
   TwinTable insert_stack_;

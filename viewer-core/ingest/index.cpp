@@ -89,7 +89,7 @@ Database build_in(const Unfinished& file, const IndexSettings& settings, const s
     Database database = Database::create(file.path());
     database.execute("BEGIN");
     build_index(database, settings);
-    database.prepare("INSERT INTO meta VALUES ('fingerprint', ?)").run(stamp);
+    RowInsert(database, "meta").add({{"key", "fingerprint"}, {"value", stamp}});
     database.execute("COMMIT");
   }
   return Database::open_read_only(file.path());

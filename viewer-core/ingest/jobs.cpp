@@ -19,8 +19,10 @@ bool is_same_job(const Recording& recording, const Run& newest) {
   const Run& run = recording.run();
   if (run.ranks == 0 || newest.ranks == 0) return run.id == newest.id;
   if (run.job != newest.job) return false;
-  return !run.job.empty() || (run.ranks == newest.ranks && newest.start_realtime - run.start_realtime <
-                                                               recording.manifest().end + kLaunchSpread);
+  if (!run.job.empty()) return true;
+  const Nanos head_start = newest.start_realtime - run.start_realtime;
+  const bool ran_together = head_start < recording.manifest().end + kLaunchSpread;
+  return run.ranks == newest.ranks && ran_together;
 }
 
 std::vector<Recording> open_newest_job(const std::string& result, std::vector<Loss>& losses) {
@@ -72,11 +74,13 @@ void find_missing_ranks(Assembly& assembly) {
 
 std::string rank_list(const std::vector<uint32_t>& ranks) {
   std::string text;
-  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+  for (size_t first = 0; first < ranks.size();) {
     if (text.size() > kLongestRankList) return text + ",...";
+    size_t last = first;
     while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
     text += fmt::format("{}{}", first > 0 ? "," : "", ranks[first]);
     if (last > first) text += fmt::format("-{}", ranks[last]);
+    first = last + 1;
   }
   return text;
 }

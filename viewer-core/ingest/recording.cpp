@@ -10,16 +10,26 @@
 #include "schemas/format/layout.h"
 
 namespace candor {
+namespace {
+
+bool is_whole(const Chunk& chunk) { return chunk.sealed && !chunk.damaged; }
+
+bool is_better_copy(const Chunk& chunk, const Chunk& other) {
+  if (is_whole(chunk) != is_whole(other)) return is_whole(chunk);
+  return chunk.trace.events.samples.size() > other.trace.events.samples.size();
+}
+
+}  // namespace
 
 std::vector<std::string> find_recordings(const std::string& folder) {
   if (!Fd::open(folder, O_RDONLY | O_DIRECTORY))
     throw_system_error(fmt::format("cannot read the folder '{}'", folder));
   std::vector<std::string> found;
   if (layout::holds_recording(folder)) found.push_back(folder);
-  for (const std::string& name : list_folder(folder))
-    if (const std::string path = fmt::format("{}/{}", folder, name);
-        layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(path))
-      found.push_back(path);
+  for (const std::string& name : list_folder(folder)) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(path)) found.push_back(path);
+  }
   if (found.empty())
     throw Error(
         fmt::format("'{}' is not a Candor result: it has no {}. Record one with `collect -o DIR -- ./app`",
@@ -62,22 +72,27 @@ void Recording::list_chunks() {
       unreadable_.push_back(name);
   }
   // Of chunks that start alike, a thinned one covers more than its sources.
-  std::ranges::stable_sort(files_, {},
-                           [](const File& file) { return std::pair(file.id.first, ~file.id.last); });
+  std::ranges::stable_sort(files_, [](const File& a, const File& b) {
+    if (a.id.first != b.id.first) return a.id.first < b.id.first;
+    return a.id.last > b.id.last;
+  });
 }
 
+/// Takes the run's facts from the chunks of the recording that has the most of them.
 void Recording::replace_manifest() {
   if (files_.empty())
     throw Error(fmt::format("nothing in '{}' is readable: its manifest and its chunks are damaged or missing",
                             folder_));
   std::map<uint64_t, size_t> votes;
   for (const File& file : files_) ++votes[file.id.recording];
-  manifest_.run.id = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
-  for (const File& file : files_)
-    if (const auto chunk = read(file); chunk && chunk->run && chunk->id.recording == run().id) {
-      manifest_.run = *chunk->run;
-      return;
-    }
+  const auto winner = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+  manifest_.run.id = winner->first;
+  for (const File& file : files_) {
+    const std::optional<Chunk> chunk = read(file);
+    if (!chunk || !chunk->run || chunk->id.recording != run().id) continue;
+    manifest_.run = *chunk->run;
+    return;
+  }
 }
 
 std::optional<Chunk> Recording::read(const File& file) const {
@@ -85,23 +100,22 @@ std::optional<Chunk> Recording::read(const File& file) const {
 }
 
 std::optional<Chunk> Recording::read_best(Files::const_iterator first, Files::const_iterator last) const {
-  const auto quality = [](const Chunk& chunk) {
-    return std::pair(chunk.sealed && !chunk.damaged, chunk.trace.events.samples.size());
-  };
   std::optional<Chunk> best;
-  for (; first != last && !(best && quality(*best).first); ++first)
-    if (auto chunk = read(*first);
-        chunk && chunk->id.recording == run().id && (!best || quality(*chunk) > quality(*best)))
-      best = std::move(chunk);
+  for (auto file = first; file != last; ++file) {
+    std::optional<Chunk> chunk = read(*file);
+    if (!chunk || chunk->id.recording != run().id) continue;
+    if (!best || is_better_copy(*chunk, *best)) best = std::move(chunk);
+    if (is_whole(*best)) break;
+  }
   return best;
 }
 
 void Recording::report_gap(uint32_t first, uint32_t end, Nanos from, Nanos to) {
   if (first >= end || live_) return;  // A live collector moves chunks while we read.
   const std::string name = layout::chunk_name(first);
-  const bool damaged = std::ranges::binary_search(unreadable_, name);
-  add_loss(
-      {damaged ? Cause::chunk_damaged : Cause::chunk_missing, end - first, 0, std::min(from, to), to, name});
+  const bool file_exists = std::ranges::binary_search(unreadable_, name);
+  const Cause cause = file_exists ? Cause::chunk_damaged : Cause::chunk_missing;
+  add_loss({.cause = cause, .amount = end - first, .start = std::min(from, to), .end = to, .detail = name});
 }
 
 void Recording::read_chunks(const std::function<void(Chunk&)>& visit) {
@@ -109,26 +123,44 @@ void Recording::read_chunks(const std::function<void(Chunk&)>& visit) {
   uint32_t next = manifest_.first_sequence;
   Nanos read_until = 0;
   std::optional<size_t> open_ended;  // A loss that reaches to the start of the next chunk
+  // [first, last) are the copies of one chunk.
   for (auto first = files_.cbegin(), last = first; first != files_.cend(); first = last) {
     last = std::find_if(first, files_.cend(), [&](const File& file) { return file.id != first->id; });
-    if (last - first > 1)
-      add_loss({Cause::duplicate_ignored, static_cast<uint64_t>(last - first - 1), 0, 0, 0, first->name});
-    std::optional<Chunk> chunk = first->id.first < next ? std::nullopt : read_best(first, last);
-    if (!chunk || chunk->id.first < next) continue;
+    const uint64_t surplus_copies = last - first - 1;
+    if (surplus_copies > 0)
+      add_loss({.cause = Cause::duplicate_ignored, .amount = surplus_copies, .detail = first->name});
+    if (first->id.first < next) continue;  // Dropped on purpose, or covered by a thinned chunk
+    std::optional<Chunk> chunk = read_best(first, last);
+    if (!chunk || chunk->id.first < next) continue;  // A live collector may have replaced the file.
 
     const Extent extent = Extent::of(chunk->trace.events);
-    const Nanos start = std::min(extent.start, std::max(extent.end, read_until));
-    if (open_ended) manifest_.losses[*open_ended].end = std::max(start, manifest_.losses[*open_ended].end);
-    open_ended.reset();
+    const bool is_empty = extent.start > extent.end;
+    const Nanos start = is_empty ? read_until : extent.start;
+    if (open_ended) {
+      Loss& loss = manifest_.losses[*open_ended];
+      loss.end = std::max(loss.end, start);
+      open_ended.reset();
+    }
     report_gap(next, chunk->id.first, read_until, start);
-    const bool may_be_open = live_ || writes_failed || (!manifest_.closed && last == files_.cend());
-    if (chunk->damaged || (!chunk->sealed && !may_be_open)) {
+
+    const bool died_writing_it = !manifest_.closed && last == files_.cend();
+    const bool may_be_open = live_ || writes_failed || died_writing_it;
+    const bool cut_short = !chunk->sealed && !may_be_open;
+    if (chunk->damaged || cut_short) {
       if (!chunk->sealed) open_ended = manifest_.losses.size();
-      add_loss(
-          {Cause::chunk_damaged, 1, 0, chunk->damaged ? read_until : extent.end, extent.end, first->name});
+      const Nanos from = chunk->damaged ? read_until : extent.end;
+      add_loss({.cause = Cause::chunk_damaged,
+                .amount = 1,
+                .start = from,
+                .end = extent.end,
+                .detail = first->name});
     }
     if (chunk->thinned_away > 0)
-      add_loss({Cause::limit_reached, chunk->thinned_away, 0, start, extent.end, "", true});
+      add_loss({.cause = Cause::limit_reached,
+                .amount = chunk->thinned_away,
+                .start = start,
+                .end = extent.end,
+                .thinned = true});
     next = chunk->id.last + 1;
     read_until = std::max(read_until, extent.end);
     visit(*chunk);

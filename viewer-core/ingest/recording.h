@@ -1,4 +1,9 @@
 // Reads one collector's folder, and verifies it against its manifest.
+//
+// The manifest says which sequence numbers must exist, and each chunk says which of them it holds; file names
+// do not matter. Reading goes through the numbers once, in order. Each ends up in one chunk that is visited
+// or in one loss, so nothing counts twice and nothing goes missing in silence. A chunk whose numbers a
+// thinned one has covered is skipped, and of several copies of a chunk the most complete is read.
 #pragma once
 
 #include <functional>

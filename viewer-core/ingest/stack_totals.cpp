@@ -1,7 +1,6 @@
 #include "viewer-core/ingest/stack_totals.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <bit>
 
 #include "viewer-core/store/schema.h"
@@ -12,21 +11,30 @@ constexpr size_t kMaxTotalsInMemory = size_t{1} << 20;
 
 StackTotals::StackTotals(const Database& database, size_t counters)
     : counters_(counters),
-      insert_(
-          database.prepare(fmt::format("INSERT INTO stack_totals VALUES ({})",
-                                       fmt::join(std::vector(TotalColumn::counters + counters, '?'), ",")))),
-      blocks_(database, "stack_totals", TotalColumn::counters + counters) {}
+      insert_(database, "stack_totals"),
+      blocks_(database, "stack_totals", TotalColumn::counters + counters) {
+  for (size_t i = 0; i < counters; ++i) event_columns_.push_back(event_column(i));
+}
+
+/// Adds the row if it is new.
+uint32_t StackTotals::row_id(const Sample& sample) {
+  if (sample.stack >= newest_row_.size()) newest_row_.resize(sample.stack + 1);
+  uint32_t& newest = newest_row_[sample.stack];
+  for (uint32_t id = newest; id != 0; id = rows_[id - 1].previous)
+    if (rows_[id - 1].end == sample.end) return id;
+  rows_.push_back({.stack = sample.stack, .previous = newest, .end = sample.end});
+  counter_sums_.resize(rows_.size() * counters_);
+  newest = rows_.size();
+  return newest;
+}
+
+std::span<uint64_t> StackTotals::counters_of(uint32_t id) {
+  return std::span(counter_sums_).subspan((id - 1) * counters_, counters_);
+}
 
 void StackTotals::add(const Sample& sample, const WallShare& share, int cores,
                       std::span<const uint64_t> counters) {
-  if (sample.stack >= last_row_.size()) last_row_.resize(sample.stack + 1);
-  uint32_t id = last_row_[sample.stack];
-  while (id != 0 && rows_[id - 1].end != sample.end) id = rows_[id - 1].other;
-  if (id == 0) {
-    rows_.push_back({.stack = sample.stack, .other = last_row_[sample.stack], .end = sample.end});
-    counter_sums_.resize(rows_.size() * counters_);
-    id = last_row_[sample.stack] = rows_.size();
-  }
+  const uint32_t id = row_id(sample);
   Row& row = rows_[id - 1];
   if (sample.kind == SampleKind::wait) {
     row.wait += sample.weight;
@@ -38,25 +46,34 @@ void StackTotals::add(const Sample& sample, const WallShare& share, int cores,
     row.busy += share.wall * std::min<int>(share.working, cores);
     row.underused += share.working < cores ? share.wall : 0;
   }
-  for (size_t i = 0; i < counters_; ++i) counter_sums_[(id - 1) * counters_ + i] += counters[i];
+  const std::span<uint64_t> sums = counters_of(id);
+  for (size_t i = 0; i < counters_; ++i) sums[i] += counters[i];
   if (rows_.size() == kMaxTotalsInMemory || row.samples == UINT32_MAX) flush();
+}
+
+void StackTotals::write_row(uint32_t id) {
+  const Row& row = rows_[id - 1];
+  const auto end = static_cast<int64_t>(row.end);
+  const std::span<const uint64_t> counters = counters_of(id);
+  values_ = {{"stack", row.stack},        {"stack_end", end},
+             {"samples", row.samples},    {"cpu_ns", row.cpu},
+             {"wall_ns", row.wall},       {"wait_ns", row.wait},
+             {"busy_core_ns", row.busy},  {"underused_ns", row.underused},
+             {"cpu_squares", row.squares}};
+  for (size_t i = 0; i < counters_; ++i) values_.emplace_back(event_columns_[i], counters[i]);
+  insert_.add_row(values_);
+  // In the order of TotalColumn
+  blocks_.add({row.stack, end, row.samples, row.cpu, row.wall, row.wait, row.busy, row.underused,
+               std::bit_cast<int64_t>(row.squares)},
+              counters);
 }
 
 void StackTotals::flush() {
   // In the order of the stacks, which readers then visit from first to last.
-  for (uint32_t& last : last_row_)
-    for (; last != 0; last = rows_[last - 1].other) {
-      const Row& row = rows_[last - 1];
-      const auto end = static_cast<int64_t>(row.end);
-      const auto counters = std::span(counter_sums_).subspan((last - 1) * counters_, counters_);
-      insert_.with(row.stack, end, row.samples, row.cpu, row.wall, row.wait, row.busy, row.underused,
-                   row.squares);
-      for (int position = TotalColumn::counters; const uint64_t sum : counters) insert_.bind(++position, sum);
-      insert_.step();
-      blocks_.add({row.stack, end, row.samples, row.cpu, row.wall, row.wait, row.busy, row.underused,
-                   std::bit_cast<int64_t>(row.squares)},
-                  counters);
-    }
+  for (uint32_t& newest : newest_row_) {
+    for (uint32_t id = newest; id != 0; id = rows_[id - 1].previous) write_row(id);
+    newest = 0;
+  }
   blocks_.flush();
   rows_.clear();
   counter_sums_.clear();

@@ -56,11 +56,14 @@ std::vector<Neighbours> link_threads(std::span<const Sample> samples) {
 /// thread must have slept in between. A thinned sample stands for what came after it too.
 Nanos reach(const Sample& sample, const Sample* neighbour, Nanos period) {
   if (!neighbour) return sample.weight / 2;
-  const auto& [first, second] =
-      std::minmax(sample, *neighbour, [](auto& a, auto& b) { return a.time < b.time; });
+  const bool neighbour_is_earlier = neighbour->time < sample.time;
+  const Sample& first = neighbour_is_earlier ? *neighbour : sample;
+  const Sample& second = neighbour_is_earlier ? sample : *neighbour;
   const Nanos distance = second.time - first.time;
-  const Nanos preempted = second.preempted + (first.weight > period ? first.preempted : 0);
-  return distance <= first.weight + second.weight + preempted ? distance / 2 : sample.weight / 2;
+  const bool first_is_thinned = first.weight > period;
+  const Nanos preempted = second.preempted + (first_is_thinned ? first.preempted : 0);
+  const bool slept = distance > first.weight + second.weight + preempted;
+  return slept ? sample.weight / 2 : distance / 2;
 }
 
 }  // namespace
@@ -83,11 +86,15 @@ std::vector<WallShare> WallClock::weigh(std::span<const Sample> samples, const s
       if (!is_cpu(i) || (useful[i] && !any_unknown)) continue;
       const Sample& sample = samples[i];
       const auto [before, after] = links[i];
-      (useful[i] ? working : spinning)
-          .add(sample.time - reach(sample, at(before), period_),
-               sample.time + reach(sample, at(after), period_));
-      if (!useful[i] && before != kNone && after != kNone && useful[before] && useful[after])
-        brief_spinning_ += sample.weight;
+      const Nanos start = sample.time - reach(sample, at(before), period_);
+      const Nanos end = sample.time + reach(sample, at(after), period_);
+      if (useful[i]) {
+        working.add(start, end);
+        continue;
+      }
+      spinning.add(start, end);
+      const bool between_work = before != kNone && after != kNone && useful[before] && useful[after];
+      if (between_work) brief_spinning_ += sample.weight;
     }
     spinning.sort();
     working.sort();
@@ -97,18 +104,29 @@ std::vector<WallShare> WallClock::weigh(std::span<const Sample> samples, const s
   for (size_t i = 0; i < samples.size(); ++i) {
     if (!is_cpu(i) || !useful[i]) continue;
     const Sample& sample = samples[i];
-    const int threads = std::clamp(
-        sample.runnable != 0 ? sample.runnable - spinning.at(sample.time) : working.at(sample.time), 1,
-        UINT16_MAX);
-    const Nanos memory = 4 * sample.weight + 2 * sample.preempted + 20 * kMillisecond;
-    unclaimed_ = std::clamp(unclaimed_ + std::max<Nanos>(sample.time - clock_, 0), -memory, memory);
-    clock_ = std::max(clock_, sample.time);
-    const Nanos running = sample.weight / threads;
-    const Nanos wall = running + std::clamp<Nanos>(unclaimed_ - running, 0, sample.preempted / threads);
-    unclaimed_ -= wall;
-    shares[i] = {wall, static_cast<uint16_t>(threads)};
+    const bool runnable_is_known = sample.runnable != 0;
+    const int estimate =
+        runnable_is_known ? sample.runnable - spinning.at(sample.time) : working.at(sample.time);
+    const int threads = std::clamp(estimate, 1, UINT16_MAX);
+    shares[i] = {claim(sample, threads), static_cast<uint16_t>(threads)};
   }
   return shares;
+}
+
+/// The wall time of a useful sample, at whose instant `threads` were at work.
+Nanos WallClock::claim(const Sample& sample, int threads) {
+  const Nanos passed = std::max<Nanos>(sample.time - clock_, 0);
+  clock_ += passed;
+  // The balance is bounded, so that a long idle stretch is not handed to the samples that follow it.
+  const Nanos largest_balance = 4 * sample.weight + 2 * sample.preempted + 20 * kMillisecond;
+  unclaimed_ = std::clamp(unclaimed_ + passed, -largest_balance, largest_balance);
+
+  const Nanos while_running = sample.weight / threads;
+  const Nanos left_over = std::max<Nanos>(unclaimed_ - while_running, 0);
+  const Nanos while_preempted = std::min(sample.preempted / threads, left_over);
+  const Nanos wall = while_running + while_preempted;
+  unclaimed_ -= wall;
+  return wall;
 }
 
 }  // namespace candor

@@ -6,7 +6,9 @@
 // for phases of any length, and for thinned samples, since it is an estimate made at random instants.
 //
 // A thread that was preempted was in the midst of its work too. It gets its part of that time, as far as
-// the threads that ran instead have not claimed it.
+// the threads that ran instead have not claimed it. So WallClock keeps an account: time that passes is paid
+// in, and each share is paid out. A share is never less than weight / n, and what it gets for preemption is
+// at most the balance.
 #pragma once
 
 #include <span>
@@ -33,6 +35,8 @@ class WallClock {
   Nanos brief_spinning() const { return brief_spinning_; }
 
  private:
+  Nanos claim(const Sample& sample, int threads);
+
   Nanos period_;
   Nanos clock_ = 0;
   Nanos unclaimed_ = 0;  // Recent wall time that no sample has got

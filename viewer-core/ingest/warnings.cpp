@@ -56,10 +56,10 @@ struct Sum {
   }
 };
 
-std::string limit_remedy(const Findings& findings) {
+std::string limit_remedy(const IngestFacts& facts) {
   double size = 0;
   double rate = INFINITY;
-  for (const Findings::Part& part : findings.parts) {
+  for (const IngestFacts::Part& part : facts.parts) {
     const Manifest& manifest = part.manifest;
     auto needed = static_cast<double>(manifest.bytes_offered) * kLimitMargin;
     // Under `stop`, what came after the limit was never encoded.
@@ -81,31 +81,31 @@ std::string limit_remedy(const Findings& findings) {
              : enough + ".";
 }
 
-Warning from_losses(Cause cause, const Sum& sum, const Findings& findings) {
+Warning from_losses(Cause cause, const Sum& sum, const IngestFacts& facts) {
   const CauseInfo& info = describe(cause);
   Warning warning{cause, std::string(info.explanation), std::string(info.remedy)};
-  const double thinned = ratio(sum.thinned, sum.thinned + findings.totals.samples);
-  const double dropped = ratio(sum.cpu, findings.totals.cpu);
+  const double thinned = ratio(sum.thinned, sum.thinned + facts.totals.samples);
+  const double dropped = ratio(sum.cpu, facts.totals.cpu);
   if (!sum.size_unknown) warning.share = dropped + thinned * (1 - dropped);
 
-  std::vector<std::string> facts;
+  std::vector<std::string> clauses;
   if (sum.thinned > 0)
-    facts.push_back(fmt::format("{} samples ({}) were thinned away{}; the others carry their weight",
-                                sum.thinned, format_share(thinned), sum.when()));
+    clauses.push_back(fmt::format("{} samples ({}) were thinned away{}; the others carry their weight",
+                                  sum.thinned, format_share(thinned), sum.when()));
   if (sum.cpu > 0)
-    facts.push_back(fmt::format("{}{} {} are gone{}, with {} of the CPU time",
-                                sum.size_unknown ? "at least " : "", sum.amount - sum.thinned, info.unit,
-                                sum.when(), format_share(dropped)));
+    clauses.push_back(fmt::format("{}{} {} are gone{}, with {} of the CPU time",
+                                  sum.size_unknown ? "at least " : "", sum.amount - sum.thinned, info.unit,
+                                  sum.when(), format_share(dropped)));
   else if (info.unit == "ns")
-    facts.push_back(format_duration(static_cast<Nanos>(sum.amount)) + sum.when());
+    clauses.push_back(format_duration(static_cast<Nanos>(sum.amount)) + sum.when());
   else if (sum.amount > sum.thinned)
-    facts.push_back(fmt::format("{} {}{}", sum.amount, info.unit, sum.when()));
+    clauses.push_back(fmt::format("{} {}{}", sum.amount, info.unit, sum.when()));
   else if (info.severity == Severity::truncated && sum.thinned == 0)
-    facts.push_back("an unknown amount is missing" + sum.when());
-  if (!sum.details.empty()) facts.push_back(some_of(sum.details));
-  if (!sum.parts.empty()) facts.push_back("in " + some_of(sum.parts));
-  warning.message += facts.empty() ? "." : fmt::format(": {}.", fmt::join(facts, "; "));
-  if (cause == Cause::limit_reached) warning.remedy = limit_remedy(findings);
+    clauses.push_back("an unknown amount is missing" + sum.when());
+  if (!sum.details.empty()) clauses.push_back(some_of(sum.details));
+  if (!sum.parts.empty()) clauses.push_back("in " + some_of(sum.parts));
+  warning.message += clauses.empty() ? "." : fmt::format(": {}.", fmt::join(clauses, "; "));
+  if (cause == Cause::limit_reached) warning.remedy = limit_remedy(facts);
   return warning;
 }
 
@@ -114,8 +114,8 @@ Warning with_fact(Cause cause, const std::string& fact, std::optional<double> sh
           std::string(describe(cause).remedy), share};
 }
 
-void add_sample_warnings(const Findings& findings, std::vector<Warning>& warnings) {
-  const SampleTotals& totals = findings.totals;
+void add_sample_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
+  const SampleTotals& totals = facts.totals;
   const std::set<Cause> causes = judge(totals);
   if (causes.contains(Cause::few_samples))
     warnings.push_back(
@@ -126,8 +126,12 @@ void add_sample_warnings(const Findings& findings, std::vector<Warning>& warning
   }
   if (causes.contains(Cause::unsampled_cpu)) {
     const Gap* largest = &kOtherGap;
-    for (Nanos most = 0; const auto& [gap, cpu] : findings.unsampled)
-      if (gap != &kLostGap && cpu > most) std::tie(largest, most) = std::pair(gap, cpu);
+    Nanos most = 0;
+    for (const auto& [gap, cpu] : facts.unsampled) {
+      if (gap == &kLostGap || cpu <= most) continue;
+      largest = gap;
+      most = cpu;
+    }
     const double share = ratio(totals.unsampled_cpu, totals.cpu);
     warnings.push_back(
         with_fact(Cause::unsampled_cpu,
@@ -136,38 +140,38 @@ void add_sample_warnings(const Findings& findings, std::vector<Warning>& warning
                   share));
     warnings.back().remedy = largest->remedy;
   }
-  if (findings.frame_pointer_stacks > 0) {
-    const double share = ratio(findings.frame_pointer_stacks, totals.samples);
+  if (facts.frame_pointer_stacks > 0) {
+    const double share = ratio(facts.frame_pointer_stacks, totals.samples);
     warnings.push_back(
         with_fact(Cause::frame_pointers,
-                  fmt::format("{} samples ({})", findings.frame_pointer_stacks, format_share(share)), share));
+                  fmt::format("{} samples ({})", facts.frame_pointer_stacks, format_share(share)), share));
   }
 }
 
-void add_name_warnings(const Findings& findings, std::vector<Warning>& warnings) {
+void add_name_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
   std::vector<std::string> modules;
   Nanos nameless = 0;
-  for (const auto& [module, cpu] : findings.nameless_by_module) {
+  for (const auto& [module, cpu] : facts.nameless_by_module) {
     modules.push_back(module);
     nameless += cpu;
   }
   std::ranges::sort(modules, {},
-                    [&](const std::string& module) { return -findings.nameless_by_module.at(module); });
-  if (const double share = ratio(nameless, findings.totals.cpu); share > 0.05)
+                    [&](const std::string& module) { return -facts.nameless_by_module.at(module); });
+  if (const double share = ratio(nameless, facts.totals.cpu); share > 0.05)
     warnings.push_back(
         with_fact(Cause::symbols_missing, format_share(share) + ", in " + some_of(modules), share));
 
-  if (!findings.debug_info_gone.empty())
-    warnings.push_back(with_fact(Cause::debug_info_gone, some_of(findings.debug_info_gone)));
+  if (!facts.debug_info_gone.empty())
+    warnings.push_back(with_fact(Cause::debug_info_gone, some_of(facts.debug_info_gone)));
 }
 
-void add_wall_warnings(const Findings& findings, bool thinned, std::vector<Warning>& warnings) {
-  if (findings.gpu_wait > 0)
-    warnings.push_back(with_fact(Cause::gpu_not_measured,
-                                 format_duration(findings.gpu_wait) + " of CPU time in its driver"));
-  if (thinned && findings.overhead > 0)
+void add_wall_warnings(const IngestFacts& facts, bool thinned, std::vector<Warning>& warnings) {
+  if (facts.gpu_wait > 0)
+    warnings.push_back(
+        with_fact(Cause::gpu_not_measured, format_duration(facts.gpu_wait) + " of CPU time in its driver"));
+  if (thinned && facts.overhead > 0)
     warnings.push_back(with_fact(Cause::wall_estimated, "thinned samples cannot tell short spins from work"));
-  else if (ratio(findings.brief_spinning, findings.totals.cpu) > 0.02)
+  else if (ratio(facts.brief_spinning, facts.totals.cpu) > 0.02)
     warnings.push_back(with_fact(Cause::wall_estimated,
                                  "threads change between work and spinning faster than they are sampled, "
                                  "so short serial stretches get too little"));
@@ -175,18 +179,18 @@ void add_wall_warnings(const Findings& findings, bool thinned, std::vector<Warni
 
 }  // namespace
 
-std::vector<Warning> compose_warnings(const Findings& findings) {
+std::vector<Warning> compose_warnings(const IngestFacts& facts) {
   std::map<Cause, Sum> sums;
-  for (const Loss& loss : findings.losses) sums[loss.cause].add(loss, 0, "");
-  for (const Findings::Part& part : findings.parts)
+  for (const Loss& loss : facts.losses) sums[loss.cause].add(loss, 0, "");
+  for (const IngestFacts::Part& part : facts.parts)
     for (const Loss& loss : part.manifest.losses) sums[loss.cause].add(loss, part.offset, part.name);
 
   std::vector<Warning> warnings;
   warnings.reserve(sums.size());
-  for (const auto& [cause, sum] : sums) warnings.push_back(from_losses(cause, sum, findings));
-  add_sample_warnings(findings, warnings);
-  add_name_warnings(findings, warnings);
-  add_wall_warnings(findings, sums[Cause::limit_reached].thinned > 0, warnings);
+  for (const auto& [cause, sum] : sums) warnings.push_back(from_losses(cause, sum, facts));
+  add_sample_warnings(facts, warnings);
+  add_name_warnings(facts, warnings);
+  add_wall_warnings(facts, sums[Cause::limit_reached].thinned > 0, warnings);
   std::ranges::stable_sort(warnings, std::greater(),
                            [](const Warning& warning) { return describe(warning.cause).severity; });
   return warnings;

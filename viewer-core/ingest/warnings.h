@@ -18,7 +18,7 @@ struct Warning {
 };
 
 /// What indexing has learnt.
-struct Findings {
+struct IngestFacts {
   struct Part {
     std::string name;  // Such as "rank 3"; empty where there is only one
     Manifest manifest;
@@ -39,6 +39,6 @@ struct Findings {
 };
 
 /// The worst first.
-std::vector<Warning> compose_warnings(const Findings& findings);
+std::vector<Warning> compose_warnings(const IngestFacts& facts);
 
 }  // namespace candor

@@ -1,6 +1,7 @@
 #include "viewer-core/query/profile.h"
 
 #include <algorithm>
+#include <map>
 
 #include "viewer-core/store/blocks.h"
 
@@ -18,10 +19,20 @@ void load_run(Profile& profile) {
                          "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns "
                          "FROM recordings ORDER BY id");
        row.step();) {
-    profile.recordings.push_back({row.text(0), row.text(1), row.text(2), optional_integer(row, 3),
-                                  row.integer(4), row.integer(5), row.integer(6), row.integer(7), row.real(8),
-                                  row.integer(9) != 0, static_cast<uint64_t>(row.integer(10)),
-                                  row.integer(11) != 0, row.text(12), row.real(13)});
+    profile.recordings.push_back({.command = row.text(0),
+                                  .host = row.text(1),
+                                  .sampler = row.text(2),
+                                  .rank = optional_integer(row, 3),
+                                  .started_unix = row.integer(4),
+                                  .start = row.integer(5),
+                                  .end = row.integer(6),
+                                  .period = row.integer(7),
+                                  .cores = row.real(8),
+                                  .waits = row.integer(9) != 0,
+                                  .raw_bytes = static_cast<uint64_t>(row.integer(10)),
+                                  .kernel_frames = row.integer(11) != 0,
+                                  .window = row.text(12),
+                                  .pace = row.real(13)});
     profile.end = std::max(profile.end, profile.recordings.back().end);
     profile.cores = std::max(profile.cores, profile.recordings.back().cores);
   }
@@ -48,9 +59,11 @@ void load_code(Profile& profile) {
   const Database& index = profile.database;
   for (Statement row = index.prepare("SELECT name, path, build_id, kind, system FROM modules ORDER BY id");
        row.step();)
-    profile.modules.push_back({row.text(0), row.text(1), row.text(2),
-                               row.text(3) == "label" || row.text(3) == "marker", row.integer(4) != 0,
-                               row.text(3) == "marker"});
+    profile.modules.push_back({.name = row.text(0),
+                               .path = row.text(1),
+                               .build_id = row.text(2),
+                               .is_label = row.text(3) == "label",
+                               .is_system = row.integer(4) != 0});
   for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)
     profile.files.push_back(row.text(0));
   for (Statement row = index.prepare("SELECT name, module, named, role FROM functions ORDER BY id");
@@ -77,11 +90,26 @@ void load_code(Profile& profile) {
   for (uint32_t location = 1; location < locations; ++location)
     profile.in_system.push_back(profile.module_of(profile.frames_at(location).front()).is_system);
   profile.stacks.reserve(count_rows(index, "stacks") + 1);
-  for_each_block(index, "stacks", 3, [&](const Block& block) {
-    for (size_t row = 0; row < block.rows(); ++row)
-      profile.stacks.push_back({checked_id(block.at(row, 1), profile.stacks.size()),
-                                checked_id(block.at(row, 2) - 1, locations - 1) + 1});
+  enum : uint8_t { kParent = 1, kStackLocation, kStackColumns };
+  for_each_block(index, "stacks", kStackColumns, [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const uint32_t parent = checked_id(block.at(row, kParent), profile.stacks.size());
+      const uint32_t location = required_id(block.at(row, kStackLocation), locations);
+      profile.stacks.push_back({parent, location});
+    }
   });
+}
+
+void load_marker_names(Profile& profile) {
+  std::vector<MarkerNameInfo>& names = profile.marker_names;
+  std::map<std::string, uint32_t> first_by_name;
+  Statement row = profile.database.prepare("SELECT name, parent FROM marker_names ORDER BY id DESC");
+  while (row.step()) {
+    const uint32_t parent = marker_name_position(row.integer(1), names.size());
+    const uint32_t first = first_by_name.try_emplace(row.text(0), names.size()).first->second;
+    names.push_back(
+        {.name = row.text(0), .parent = parent, .depth = names[parent].depth + 1, .first_with_name = first});
+  }
 }
 
 }  // namespace
@@ -89,11 +117,12 @@ void load_code(Profile& profile) {
 Profile::Profile(const Database& index) : database(index) {
   load_run(*this);
   load_code(*this);
+  load_marker_names(*this);
 }
 
 int64_t Profile::meta(const std::string& key) const {
-  Statement row = database.prepare("SELECT value FROM meta WHERE key = ?");
-  if (!row.with(key).step()) throw DamagedIndex("the index lacks " + key);
+  Statement row = database.prepare("SELECT value FROM meta WHERE key = :key");
+  if (!row.with({{":key", key}}).step()) throw DamagedIndex("the index lacks " + key);
   return row.integer(0);
 }
 

@@ -27,7 +27,7 @@ struct RecordingInfo {
   uint64_t raw_bytes = 0;
   bool kernel_frames = false;
   std::string window;
-  double pace = 0;  // What the machine took for a fixed loop; zero if unknown
+  double pace = 0;  // `pace_ns`: what the machine took for a fixed loop; zero if unknown
 };
 
 struct ProcessInfo {
@@ -49,7 +49,6 @@ struct ModuleInfo {
   std::string build_id;
   bool is_label = false;  // Such as `[idle]`
   bool is_system = false;
-  bool is_marker = false;  // The name of a region, mark or counter
 };
 
 struct FunctionInfo {
@@ -65,6 +64,16 @@ struct FrameInfo {
   uint32_t line = 0;
   uint32_t location = 0;
   bool inlined = false;
+};
+
+/// A row of `Profile::marker_names`. A type of its own, so that it is not taken for a stack.
+enum class MarkerNameId : uint32_t {};
+
+struct MarkerNameInfo {
+  std::string name;
+  uint32_t parent = 0;           // The region around a region
+  uint32_t depth = 0;            // One where there is no parent
+  uint32_t first_with_name = 0;  // The same for a name wherever it is nested
 };
 
 struct LossInfo {
@@ -86,6 +95,7 @@ struct Profile {
   }
   const FrameInfo& leaf(uint32_t stack) const { return frames_at(stacks[stack].location).front(); }
   const std::string& name_of(uint32_t stack) const { return functions[leaf(stack).function].name; }
+  const std::string& name_of(MarkerNameId id) const { return marker_names[static_cast<uint32_t>(id)].name; }
   /// Time without samples has a recording, but no thread.
   std::optional<int64_t> rank_of(uint32_t thread, uint32_t recording) const {
     return thread != 0 ? processes[threads[thread].process].rank : recordings[recording].rank;
@@ -103,6 +113,7 @@ struct Profile {
   std::vector<uint32_t> first_frame{0};  // By location, and then one more
   std::vector<bool> in_system{false};    // By location
   std::vector<StackNode> stacks{1};
+  std::vector<MarkerNameInfo> marker_names{1};
   std::vector<std::string> events;
   std::vector<LossInfo> losses;
   Nanos end = 0;
@@ -114,6 +125,14 @@ inline uint32_t checked_id(int64_t id, size_t size) {
   if (id < 0 || static_cast<size_t>(id) >= size)
     throw DamagedIndex("the index refers to a row that it lacks");
   return static_cast<uint32_t>(id);
+}
+
+/// The same where zero, which means "none", is not allowed.
+inline uint32_t required_id(int64_t id, size_t size) { return checked_id(id == 0 ? -1 : id, size); }
+
+/// The position in a table of `size` marker names of an id of the index, where they are negative.
+inline uint32_t marker_name_position(int64_t stored, size_t size) {
+  return checked_id(stored == INT64_MIN ? -1 : -stored, size);
 }
 
 }  // namespace candor

@@ -25,8 +25,8 @@ Selection::Selection(const Profile& profile, Query query)
                             format_duration(profile.end)));
   choose_metric();
   choose_threads();
-  if (query_.metric == "wall" && !query_.wall_by_rank &&
-      std::count(recordings_.begin() + 1, recordings_.end(), true) > 1)
+  const auto chosen_recordings = std::count(recordings_.begin() + 1, recordings_.end(), true);
+  if (query_.metric == "wall" && !query_.wall_by_rank && chosen_recordings > 1)
     shared_wall_ = std::make_shared<SharedWall>(profile_, recordings_);
   modules_ = choose(
       "--module", query_.modules, profile.modules,
@@ -35,11 +35,9 @@ Selection::Selection(const Profile& profile, Query query)
       },
       [](const ModuleInfo& module) { return module.is_label ? "" : module.name; });
   regions_ = choose(
-      "--region", query_.regions, profile.modules,
-      [](const std::string& pattern, const ModuleInfo& module) {
-        return module.is_marker && name_matches(pattern, module.name);
-      },
-      [](const ModuleInfo& module) { return module.is_marker ? module.name : ""; });
+      "--region", query_.regions, profile.marker_names,
+      [](const std::string& pattern, const MarkerNameInfo& row) { return name_matches(pattern, row.name); },
+      [](const MarkerNameInfo& row) { return row.name; });
 }
 
 void Selection::choose_metric() {
@@ -90,8 +88,9 @@ void Selection::choose_threads() {
   threads_.resize(profile_.threads.size(), true);
   for (size_t id = 1; id < threads_.size(); ++id) {
     const uint32_t process = profile_.threads[id].process;
-    threads_[id] =
-        threads_[id] && (processes.empty() || processes[process]) && (ranked.empty() || ranked[process]);
+    const bool process_is_chosen = processes.empty() || processes[process];
+    const bool rank_is_chosen = ranked.empty() || ranked[process];
+    if (!process_is_chosen || !rank_is_chosen) threads_[id] = false;
   }
 }
 
@@ -117,14 +116,18 @@ void Selection::stack_of(const Entry& entry, std::vector<const FrameInfo*>& fram
 }
 
 bool Selection::admits(uint32_t stack, StackEnd end) const {
-  return (query_.stack_kinds.empty() || std::ranges::count(query_.stack_kinds, kind_of(end)) > 0) &&
-         (modules_.empty() || modules_[profile_.functions[leaf_of(stack).function].module]);
+  const std::vector<StackKind>& kinds = query_.stack_kinds;
+  if (!kinds.empty() && std::ranges::count(kinds, kind_of(end)) == 0) return false;
+  if (modules_.empty()) return true;
+  const uint32_t module = profile_.functions[leaf_of(stack).function].module;
+  return modules_[module];
 }
 
 bool Selection::in_chosen_region(uint32_t region) const {
-  for (; region != 0 && !regions_.empty(); region = profile_.stacks[region].parent)
-    if (regions_[profile_.functions[profile_.leaf(region).function].module]) return true;
-  return regions_.empty();
+  if (regions_.empty()) return true;
+  for (; region != 0; region = profile_.marker_names[region].parent)
+    if (regions_[region]) return true;
+  return false;
 }
 
 }  // namespace candor

@@ -67,7 +67,7 @@ struct Entry {
   uint32_t recording = 0;
   bool sampled = true;
   Amounts amounts;
-  uint32_t region = 0;      // A stack of region names
+  uint32_t region = 0;      // In `Profile::marker_names`
   uint16_t busy_cores = 0;  // Only of one sample
 };
 
@@ -76,9 +76,10 @@ struct Marker {
   Nanos start = 0;
   Nanos end = 0;
   uint32_t thread = 0;
-  uint32_t name = 0;  // A stack
+  MarkerNameId name{};
   int64_t count = 0;  // More than one after thinning
   double value = 0;
+  uint32_t depth = 0;  // Of a region: one more than the number of regions around it
 };
 
 class SharedWall;
@@ -159,7 +160,7 @@ class Selection {
   std::vector<bool> recordings_;
   std::vector<bool> threads_;  // Empty where all are chosen, like `modules_`
   std::vector<bool> modules_;
-  std::vector<bool> regions_;  // By the module that holds the name
+  std::vector<bool> regions_;  // By marker name
   bool picks_samples_;
   std::shared_ptr<const SharedWall> shared_wall_;  // Only for wall time over several recordings
   const FrameInfo* partial_root_;

@@ -1,6 +1,4 @@
 // How a Selection reads its samples, sums and markers from the index.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -15,10 +13,17 @@ namespace candor {
 namespace {
 
 constexpr size_t kRoomForLabels = 64;
+constexpr size_t kCacheLineBytes = 64;
 
 size_t counter_count(const Profile& profile) { return std::min(profile.events.size(), kMaxCounters); }
 
 StackEnd stack_end(int64_t id) { return static_cast<StackEnd>(checked_id(id, std::size(kStackEnds))); }
+
+SampleKind marker_kind(std::string_view name) {
+  const int64_t found = std::ranges::find(kMarkerKindNames, name) - std::begin(kMarkerKindNames);
+  const uint32_t position = checked_id(found, std::size(kMarkerKindNames));
+  return static_cast<SampleKind>(static_cast<uint32_t>(SampleKind::region) + position);
+}
 
 Nanos part_of(Nanos amount, double share) { return std::llround(static_cast<double>(amount) * share); }
 
@@ -38,14 +43,13 @@ class Summer {
 
   void add(const Entry& sample) {
     Entry& next = queue_[queued_++];
-    next = {split_.by_stack ? sample.stack : 0,
-            sample.end,
-            split_.by_thread ? sample.thread : 0,
-            split_.by_cpu ? sample.cpu : 0,
-            split_.by_thread ? sample.recording : 0,
-            true,
-            sample.amounts,
-            split_.by_region ? sample.region : 0};
+    next = {.stack = split_.by_stack ? sample.stack : 0,
+            .end = sample.end,
+            .thread = split_.by_thread ? sample.thread : 0,
+            .cpu = split_.by_cpu ? sample.cpu : 0,
+            .recording = split_.by_thread ? sample.recording : 0,
+            .amounts = sample.amounts,
+            .region = split_.by_region ? sample.region : 0};
     __builtin_prefetch(&latest_[next.stack]);
     if (queued_ == queue_.size()) settle();
   }
@@ -69,9 +73,13 @@ class Summer {
 
   void settle() {
     const auto samples = std::span(queue_).first(std::exchange(queued_, 0));
-    for (const Entry& sample : samples)
-      for (size_t line = 0; latest_[sample.stack] != 0 && line < sizeof(Entry); line += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(&entries_[latest_[sample.stack] - 1]) + line);
+    for (const Entry& sample : samples) {
+      const uint32_t likely_id = latest_[sample.stack];
+      if (likely_id == 0) continue;
+      const auto* bytes = reinterpret_cast<const char*>(&entries_[likely_id - 1]);
+      for (size_t offset = 0; offset < sizeof(Entry); offset += kCacheLineBytes)
+        __builtin_prefetch(bytes + offset);
+    }
     for (const Entry& sample : samples) {
       uint32_t& id = latest_[sample.stack];
       if (id == 0 || Key::of(entries_[id - 1]) != Key::of(sample)) id = keys_.intern(Key::of(sample));
@@ -117,9 +125,9 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
       if (time < span.from || time - wait >= span.to) continue;
       entry.thread = checked_id(block.at(row, SampleColumn::thread), profile_.threads.size());
       if (!threads_.empty() && !threads_[entry.thread]) continue;
-      entry.stack = checked_id(block.at(row, SampleColumn::stack) - 1, profile_.stacks.size() - 1) + 1;
+      entry.stack = required_id(block.at(row, SampleColumn::stack), profile_.stacks.size());
       entry.end = stack_end(block.at(row, SampleColumn::end));
-      entry.region = checked_id(block.at(row, SampleColumn::region), profile_.stacks.size());
+      entry.region = marker_name_position(block.at(row, SampleColumn::region), profile_.marker_names.size());
       if (picks_samples_ && (!admits(entry.stack, entry.end) || !in_chosen_region(entry.region))) continue;
       entry.cpu = block.at(row, SampleColumn::core);
       entry.recording = profile_.processes[profile_.threads[entry.thread].process].recording;
@@ -141,22 +149,26 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
 }
 
 void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
-  // Of regions that start in one microsecond, the outer one ends later, or was named first.
-  Statement row = profile_.database.prepare(
-      fmt::format("SELECT kind, start_ns, end_ns, thread, name, count, value FROM marker_events WHERE end_ns "
-                  ">= {} AND start_ns <= {} {}",
-                  from_, to_, in_order ? "ORDER BY thread, start_ns, end_ns DESC, name" : ""));
+  std::string sql =
+      "SELECT kind, start_ns, end_ns, thread, name, count, value FROM marker_events "
+      "WHERE end_ns >= :from AND start_ns <= :to";
+  // Of regions that start in one microsecond, the outer one ends later, or was named first. Names count down.
+  if (in_order) sql += " ORDER BY thread, start_ns, end_ns DESC, name DESC";
+  Statement row = profile_.database.prepare(sql);
+  row.with({{":from", from_}, {":to", to_}});
   while (row.step()) {
-    const size_t kind = checked_id(std::ranges::find(kMarkerKindNames, row.text(0)) - kMarkerKindNames,
-                                   std::size(kMarkerKindNames));
-    const Marker marker{static_cast<SampleKind>(kind + static_cast<size_t>(SampleKind::region)),
-                        row.integer(1),
-                        row.integer(2),
-                        checked_id(row.integer(3), profile_.threads.size()),
-                        checked_id(row.integer(4) - 1, profile_.stacks.size() - 1) + 1,
-                        row.integer(5),
-                        row.real(6)};
-    if ((threads_.empty() || threads_[marker.thread]) && in_chosen_region(marker.name)) visit(marker);
+    const uint32_t thread = checked_id(row.integer(3), profile_.threads.size());
+    const uint32_t name = marker_name_position(row.integer(4), profile_.marker_names.size());
+    const bool thread_is_chosen = threads_.empty() || threads_[thread];
+    if (!thread_is_chosen || !in_chosen_region(name)) continue;
+    visit({.kind = marker_kind(row.bytes(0)),
+           .start = row.integer(1),
+           .end = row.integer(2),
+           .thread = thread,
+           .name = MarkerNameId{name},
+           .count = row.integer(5),
+           .value = row.real(6),
+           .depth = profile_.marker_names[name].depth});
   }
 }
 
@@ -164,33 +176,32 @@ std::vector<Entry> Selection::stored_totals() const {
   const size_t counters = counter_count(profile_);
   std::vector<Entry> entries;
   entries.reserve(count_rows(profile_.database, "stack_totals") + kRoomForLabels);
-  for_each_block(profile_.database, "stack_totals", TotalColumn::counters + counters,
-                 [&](const Block& block) {
-                   for (size_t row = 0; row < block.rows(); ++row) {
-                     const auto at = [&](size_t column) { return block.at(row, column); };
-                     Entry entry{checked_id(at(TotalColumn::stack) - 1, profile_.stacks.size() - 1) + 1,
-                                 stack_end(at(TotalColumn::end))};
-                     if (!admits(entry.stack, entry.end)) continue;
-                     entry.amounts = {at(TotalColumn::samples),
-                                      at(TotalColumn::cpu),
-                                      at(TotalColumn::wall),
-                                      at(TotalColumn::wait),
-                                      0,
-                                      at(TotalColumn::busy),
-                                      at(TotalColumn::underused),
-                                      std::bit_cast<double>(at(TotalColumn::cpu_squares))};
-                     for (size_t i = 0; i < counters; ++i)
-                       entry.amounts.counters[i] = at(TotalColumn::counters + i);
-                     entries.push_back(entry);
-                   }
-                 });
+  const auto read = [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const auto at = [&](size_t column) { return block.at(row, column); };
+      Entry entry{.stack = required_id(at(TotalColumn::stack), profile_.stacks.size()),
+                  .end = stack_end(at(TotalColumn::end))};
+      if (!admits(entry.stack, entry.end)) continue;
+      entry.amounts = {.samples = at(TotalColumn::samples),
+                       .cpu = at(TotalColumn::cpu),
+                       .wall = at(TotalColumn::wall),
+                       .wait = at(TotalColumn::wait),
+                       .busy = at(TotalColumn::busy),
+                       .underused = at(TotalColumn::underused),
+                       .cpu_squares = std::bit_cast<double>(at(TotalColumn::cpu_squares))};
+      for (size_t i = 0; i < counters; ++i) entry.amounts.counters[i] = at(TotalColumn::counters + i);
+      entries.push_back(entry);
+    }
+  };
+  for_each_block(profile_.database, "stack_totals", TotalColumn::counters + counters, read);
   return entries;
 }
 
 std::vector<Entry> Selection::totals(Split split) const {
   std::vector<Entry> entries;
-  if (!split.by_thread && !split.by_cpu && !split.by_region && !has_time_range() && threads_.empty() &&
-      regions_.empty() && !shared_wall_) {
+  const bool by_stack_alone = !split.by_thread && !split.by_cpu && !split.by_region;
+  const bool needs_each_sample = has_time_range() || !threads_.empty() || !regions_.empty() || shared_wall_;
+  if (by_stack_alone && !needs_each_sample) {
     entries = stored_totals();
   } else {
     Summer summer(profile_, split);
@@ -206,13 +217,13 @@ void Selection::for_each_unsampled(const std::function<void(Nanos, Nanos, const 
       profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
   while (!picks_samples_ && row.step()) {
     const uint32_t recording = checked_id(row.integer(0), recordings_.size());
-    const uint32_t stack = checked_id(row.integer(1) - 1, profile_.stacks.size() - 1) + 1;
-    if (const double share = overlap(row.integer(2), row.integer(3)); recordings_[recording] && share > 0)
-      visit(row.integer(2), row.integer(3),
-            {.stack = stack,
-             .recording = recording,
-             .sampled = false,
-             .amounts = {.cpu = part_of(row.integer(4), share), .wall = part_of(row.integer(5), share)}});
+    const uint32_t stack = required_id(row.integer(1), profile_.stacks.size());
+    const Nanos start = row.integer(2);
+    const Nanos end = row.integer(3);
+    const double share = overlap(start, end);
+    if (!recordings_[recording] || share <= 0) continue;
+    const Amounts amounts{.cpu = part_of(row.integer(4), share), .wall = part_of(row.integer(5), share)};
+    visit(start, end, {.stack = stack, .recording = recording, .sampled = false, .amounts = amounts});
   }
 }
 

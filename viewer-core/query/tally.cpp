@@ -43,7 +43,8 @@ std::map<std::string, std::string> conditions_of(const Profile& profile) {
           {"window", fmt::format("{}", fmt::join(windows, " and "))}};
 }
 
-double pace_of(const Profile& profile) {
+/// The mean time that the recordings' machines took for the speed probe; zero if one is unknown.
+double mean_probe_time(const Profile& profile) {
   const auto recordings = std::span(profile.recordings).subspan(1);
   double mean = 0;
   for (const RecordingInfo& recording : recordings) {
@@ -51,6 +52,20 @@ double pace_of(const Profile& profile) {
     mean += recording.pace / static_cast<double>(recordings.size());
   }
   return mean;
+}
+
+/// Whether `rest`, which follows one of kCloneMarks in a name, is what a compiler puts there.
+bool completes_clone_mark(std::string_view rest) {
+  const bool is_numbered = rest.size() > 1 && rest[0] == '.' && std::isdigit(rest[1]);
+  return rest.empty() || is_numbered || rest.starts_with("_debug__");
+}
+
+/// The sampling variance of a sum, over its square: 1/n for n samples of equal weight.
+double relative_variance(const Amounts& amounts, bool is_event_count) {
+  // An event's samples need have no CPU time.
+  if (is_event_count) return 1 / std::max(static_cast<double>(amounts.samples), 1.0);
+  const auto cpu = static_cast<double>(amounts.cpu);
+  return cpu > 0 ? amounts.cpu_squares / cpu / cpu : 0;
 }
 
 /// Finds the rows of an entry.
@@ -63,8 +78,8 @@ class TallyKeys {
   std::vector<TallyRow*> of(const Selection& selection, const Entry& entry) {
     std::vector<TallyRow*> rows;
     if (by_ == Dimension::region && entry.sampled) {
-      for (uint32_t node = entry.region; node != 0; node = profile_.stacks[node].parent)
-        rows.push_back(&rows_[profile_.name_of(node)]);
+      for (uint32_t region = entry.region; region != 0; region = profile_.marker_names[region].parent)
+        rows.push_back(&rows_[profile_.marker_names[region].name]);
       if (rows.empty()) rows.push_back(&rows_["[no region]"]);
       return rows;
     }
@@ -103,10 +118,7 @@ std::string clone_parent(const std::string& name) {
   size_t end = name.find(" [clone ");
   for (const std::string_view mark : split(kCloneMarks, ' '))
     for (size_t at = name.find(mark, 1); at < end; at = name.find(mark, at + 1))
-      if (const std::string_view rest = std::string_view(name).substr(at + mark.size());
-          rest.empty() || rest.starts_with("_debug__") ||
-          (rest[0] == '.' && rest.size() > 1 && std::isdigit(rest[1])))
-        end = at;
+      if (completes_clone_mark(std::string_view(name).substr(at + mark.size()))) end = at;
   return name.substr(0, end);
 }
 
@@ -125,7 +137,7 @@ Selection for_comparison(const Selection& selection, const std::string& metric) 
 }
 
 Tally::Tally(const Selection& selection, Dimension by)
-    : pace(pace_of(selection.profile())), conditions(conditions_of(selection.profile())) {
+    : pace(mean_probe_time(selection.profile())), conditions(conditions_of(selection.profile())) {
   const Profile& profile = selection.profile();
   const Selection chosen = for_comparison(selection, selection.query().metric);
   TallyKeys keys(profile, by, rows);
@@ -137,19 +149,16 @@ Tally::Tally(const Selection& selection, Dimension by)
     const Amounts& amounts = entry.amounts;
     std::vector<TallyRow*> stack = keys.of(chosen, entry);
     const double values[] = {chosen.value(amounts), to_seconds(amounts.cpu), to_seconds(amounts.wall)};
-    const double weights = amounts.cpu > 0 ? amounts.cpu_squares / static_cast<double>(amounts.cpu) /
-                                                 static_cast<double>(amounts.cpu)
-                                           : 0;
     for (size_t measure = 0; measure < std::size(values); ++measure) {
-      stack[0]->self[measure].value += values[measure];
-      // An event's samples need have no CPU time.
-      const bool is_count = measure == 0 && !chosen.metric_is_time();
-      stack[0]->self[measure].variance +=
-          values[measure] * values[measure] *
-          (is_count ? 1 / std::max(static_cast<double>(amounts.samples), 1.0) : weights);
-      whole.self[measure].value += values[measure];
+      const double value = values[measure];
+      const bool is_event_count =
+          static_cast<Measure>(measure) == Measure::chosen && !chosen.metric_is_time();
+      Estimate& self = stack.front()->self[measure];
+      self.value += value;
+      self.variance += value * value * relative_variance(amounts, is_event_count);
+      whole.self[measure].value += value;
     }
-    std::ranges::sort(stack);
+    std::ranges::sort(stack);  // A row counts once, however often it is in the stack.
     for (TallyRow* row : std::span(stack.begin(), std::unique(stack.begin(), stack.end())))
       row->total += values[0];
     whole.total += values[0];

@@ -41,7 +41,7 @@ struct Tally {
   TallyRow whole;
   double samples = 0;   // Of equal weight, that would say as much
   double nameless = 0;  // The share of CPU time that is useful work in code without names
-  double pace = 0;      // The mean of the recordings'; zero if one has none
+  double pace = 0;      // The mean of the recordings' `RecordingInfo::pace`; zero if one has none
   /// What must be equal for a comparison to mean anything: event, cores, ranks and window.
   std::map<std::string, std::string> conditions;
 };

@@ -1,3 +1,10 @@
+// A group is a pair: a context (thread, process, CPU, rank and region, as far as they are asked for) and a
+// piece of code (function, module or line). An entry adds to the self amount of one group, that of its
+// innermost frame and region. It adds to the total of every group on its stack, but once only, however deep
+// the recursion.
+//
+// Following each stack to its root would cost its depth. Instead, the entries of one context are sorted into
+// the preorder of the call tree, and one walk hands each frame the sum of everything beneath it.
 #include "viewer-core/query/top.h"
 
 #include <fmt/format.h>
@@ -44,8 +51,12 @@ class GroupKeys {
     const bool by_function = wants(Dimension::function) || (wants(Dimension::line) && !by_line);
     const uint32_t module =
         wants(Dimension::module) ? module_groups_[profile_.functions[frame.function].module] : 0;
-    return key = code_.intern({{by_function ? frame.function * 2 + 1 : module * 2, by_line ? frame.file : 0,
-                                by_line ? frame.line : 0}});
+    // A function implies its module. Odd numbers are functions, and even ones modules.
+    const uint32_t function_or_module = by_function ? frame.function * 2 + 1 : module * 2;
+    const uint32_t file = by_line ? frame.file : 0;
+    const uint32_t line = by_line ? frame.line : 0;
+    key = code_.intern({{function_or_module, file, line}});
+    return key;
   }
 
   /// What the other dimensions make of an entry.
@@ -54,12 +65,15 @@ class GroupKeys {
     const auto rank = profile_.rank_of(entry.thread, entry.recording);
     const uint32_t rank_key = wants(Dimension::rank) && rank ? *rank + 1 : 0;
     // Time without samples has no thread, and keeps its own rows, unless it belongs to a rank.
-    const bool own_row =
-        !entry.sampled && (rank_key == 0 || wanted_ != 1U << static_cast<unsigned>(Dimension::rank));
-    if (own_row) return contexts_.intern({{entry.stack, UINT32_MAX, rank_key}});
-    const uint32_t task = wants(Dimension::thread) ? entry.thread : wants(Dimension::process) ? process : 0;
-    return contexts_.intern({{task, wants(Dimension::cpu) ? entry.cpu : 0, rank_key,
-                              region != 0 ? profile_.leaf(region).function : 0}});
+    const bool by_rank_alone = wanted_ == 1U << static_cast<unsigned>(Dimension::rank);
+    const bool joins_its_rank = by_rank_alone && rank_key != 0;
+    if (!entry.sampled && !joins_its_rank) return contexts_.intern({{entry.stack, UINT32_MAX, rank_key}});
+    uint32_t task = 0;
+    if (wants(Dimension::process)) task = process;
+    if (wants(Dimension::thread)) task = entry.thread;
+    const uint32_t cpu = wants(Dimension::cpu) ? entry.cpu : 0;
+    const uint32_t region_name = profile_.marker_names[region].first_with_name;
+    return contexts_.intern({{task, cpu, rank_key, region_name}});
   }
 
  private:
@@ -128,15 +142,14 @@ class Grouper {
   void add(const Entry& entry) {
     const Amounts& amounts = entry.amounts;
     const Inclusive amount{selection_.amount(amounts), amounts.wall, amounts.busy, amounts.underused};
-    if (amount.amount == 0 && amounts.regions == 0 &&
-        std::ranges::all_of(amounts.counters, std::logical_not()))
-      return;
+    const bool has_counts = std::ranges::any_of(amounts.counters, [](int64_t count) { return count != 0; });
+    if (amount.amount == 0 && amounts.regions == 0 && !has_counts) return;
     groups_.all += amounts;
     if (entry.sampled) groups_.sampled += amounts;
     // It counts for each of the regions that it is in, and as its own for the innermost.
     contexts_.clear();
     for (uint32_t region = entry.region; contexts_.empty() || region != 0;
-         region = profile_.stacks[region].parent) {
+         region = profile_.marker_names[region].parent) {
       const uint32_t context = keys_.context_key(entry, region);
       if (std::ranges::count(contexts_, context) > 0) continue;
       if (context == examples_.size()) examples_.emplace_back(entry).region = region;
@@ -163,11 +176,13 @@ class Grouper {
     for (auto first = items_.begin(), last = first; first != items_.end(); first = last) {
       const uint32_t walk = first->walk;
       last = std::find_if(first, items_.end(), [&](const Item& item) { return item.walk != walk; });
+      const uint32_t context = walk / 2;
+      const bool folded = walk % 2 == 1;
       const auto enter = [&](uint32_t location) {
         entered.push_back(kNewFrame);
         for (const FrameInfo& frame : profile_.frames_at(location)) {
-          if (!selection_.shows(frame, walk % 2 == 1)) continue;
-          const uint32_t row = row_of(walk / 2, frame);
+          if (!selection_.shows(frame, folded)) continue;
+          const uint32_t row = row_of(context, frame);
           if (!std::exchange(rows_[row].on_path, true)) entered.push_back(row);
         }
       };
@@ -195,28 +210,37 @@ class Grouper {
   Groups groups_;
 };
 
+/// Adds an entry for each region and thread, with how often it ended and how long it lasted.
+void add_ended_regions(const Selection& selection, std::vector<Entry>& entries) {
+  std::map<std::pair<MarkerNameId, uint32_t>, Amounts> ended;
+  selection.for_each_marker(false, [&](const Marker& marker) {
+    if (marker.kind != SampleKind::region) return;
+    const Nanos inside = std::min(marker.end, selection.to()) - std::max(marker.start, selection.from());
+    ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = inside * marker.count};
+  });
+  // Every entry needs a stack. Regions are not counted by code, so it does not matter which.
+  const Profile& profile = selection.profile();
+  const uint32_t any_stack = required_id(profile.meta("idle_stack"), profile.stacks.size());
+  for (const auto& [key, amounts] : ended) {
+    const auto [name, thread] = key;
+    entries.push_back(
+        {.stack = any_stack, .thread = thread, .amounts = amounts, .region = static_cast<uint32_t>(name)});
+  }
+}
+
 }  // namespace
 
 bool counts_regions(const std::vector<Dimension>& dimensions) {
-  return std::ranges::count(dimensions, Dimension::region) > 0 &&
-         std::ranges::min(dimensions) > Dimension::line &&
-         std::ranges::count(dimensions, Dimension::cpu) == 0;
+  const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
+  const bool by_code = has(Dimension::function) || has(Dimension::module) || has(Dimension::line);
+  return has(Dimension::region) && !by_code && !has(Dimension::cpu);
 }
 
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions) {
   const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
   const bool by_thread = has(Dimension::thread) || has(Dimension::process) || has(Dimension::rank);
   std::vector<Entry> entries = selection.totals({by_thread, has(Dimension::cpu), has(Dimension::region)});
-  if (counts_regions(dimensions)) {
-    std::map<std::pair<uint32_t, uint32_t>, Amounts> ended;
-    selection.for_each_marker(false, [&](const Marker& marker) {
-      if (marker.kind != SampleKind::region) return;
-      const Nanos inside = std::min(marker.end, selection.to()) - std::max(marker.start, selection.from());
-      ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = inside * marker.count};
-    });
-    for (const auto& [key, amounts] : ended)
-      entries.push_back({.stack = key.first, .thread = key.second, .amounts = amounts, .region = key.first});
-  }
+  if (counts_regions(dimensions)) add_ended_regions(selection, entries);
   return group_by(selection, dimensions, entries);
 }
 
@@ -245,7 +269,8 @@ std::string label_of(const Profile& profile, const Group& group, Dimension dimen
     case Dimension::process: return process.name;
     case Dimension::cpu: return std::to_string(entry.cpu);
     case Dimension::rank: return process.rank ? std::to_string(*process.rank) : "[no rank]";
-    case Dimension::region: return entry.region != 0 ? profile.name_of(entry.region) : "[no region]";
+    case Dimension::region:
+      return entry.region != 0 ? profile.marker_names[entry.region].name : "[no region]";
   }
   return {};
 }

@@ -11,11 +11,27 @@ namespace candor {
 
 namespace {
 
-constexpr double kNotablePace = 0.02;
+constexpr double kNotableSlowdown = 0.02;
 
 std::pair<Nanos, std::string> identity_of(const Selection& selection) {
   const RecordingInfo& first = selection.profile().recordings[1];
   return {first.started_unix, first.host};
+}
+
+std::string name_title(Dimension by) {
+  if (by == Dimension::function) return "Function";
+  return by == Dimension::module ? "Module" : "Region";
+}
+
+/// Names the row whose wall time has changed most, unless it leads the table anyway. A loop that has lost its
+/// threads changes no CPU time.
+void note_largest_wall_change(const Changes& changes, std::vector<std::string>& notes) {
+  const auto most = std::ranges::max_element(
+      changes.rows, {}, [](const ChangeRow& row) { return std::abs(row[Measure::wall].change()); });
+  if (most == changes.rows.end() || most == changes.rows.begin()) return;
+  const Change& wall = (*most)[Measure::wall];
+  if (std::abs(wall.change()) > wall.noise)
+    notes.push_back(fmt::format("In wall time, {} has changed most: {:+.3f} s.", most->name, wall.change()));
 }
 
 }  // namespace
@@ -63,11 +79,11 @@ std::string Comparison::noise_note() const {
                 kBaselinesForNoise, format_share(kNoiseFloor),
                 tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
   const double slowdown = changes().slowdown;
-  if (slowdown >= kNotablePace)
+  if (slowdown >= kNotableSlowdown)
     note +=
         fmt::format(" The machine itself was {} slower, so the noise is at least {} of the time on a CPU.",
                     format_share(slowdown), format_share(machine_noise(slowdown)));
-  if (slowdown <= -kNotablePace)
+  if (slowdown <= -kNotableSlowdown)
     note +=
         fmt::format(" The machine itself took {} less time for the same work, which can hide as much growth.",
                     format_share(-slowdown));
@@ -79,9 +95,7 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   const Unit unit = metric_unit(selection);
   const Unit signed_unit = selection.metric_is_time() ? Unit::change : Unit::count;
   const bool in_wall = selection.query().metric == "wall";
-  Table table{.columns = {{"name", comparison.by() == Dimension::function ? "Function"
-                                   : comparison.by() == Dimension::module ? "Module"
-                                                                          : "Region"},
+  Table table{.columns = {{"name", name_title(comparison.by())},
                           {"baseline", "Before", unit, true},
                           {"self", "Now", unit, true},
                           {"total", ""},
@@ -117,13 +131,7 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   for (const auto& [condition, difference] : comparison.differences())
     report.notes.push_back(fmt::format("The runs differ in {}: {}.", condition, difference));
   if (!comparison.blind_spot().empty()) report.notes.push_back("Note that " + comparison.blind_spot() + ".");
-  // A loop that has lost its threads changes no CPU time.
-  const auto most = std::ranges::max_element(
-      changes.rows, {}, [](const ChangeRow& row) { return std::abs(row[Measure::wall].change()); });
-  if (!in_wall && most != changes.rows.end() && most != changes.rows.begin())
-    if (const Change& wall = (*most)[Measure::wall]; std::abs(wall.change()) > wall.noise)
-      report.notes.push_back(
-          fmt::format("In wall time, {} has changed most: {:+.3f} s.", most->name, wall.change()));
+  if (!in_wall) note_largest_wall_change(changes, report.notes);
   report.notes.push_back(comparison.noise_note());
   return report;
 }

@@ -103,8 +103,10 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
   const Profile& profile = selection.profile();
   const double whole = selection.value(groups.all);
   const double sampled = selection.value(groups.sampled);
+  const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
+  // Only code and regions nest, so that a total can differ from self.
   const bool has_callers =
-      std::ranges::min(dimensions) <= Dimension::line || std::ranges::max(dimensions) == Dimension::region;
+      has(Dimension::function) || has(Dimension::module) || has(Dimension::line) || has(Dimension::region);
   Table table;
   RowBuilder row(table);
   const auto add_row = [&](const Group& group) {
@@ -139,7 +141,8 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     add_names(row, profile, group, dimensions);
     row.end_row();
   };
-  add_row({{}, profile.frames.data()});
+  const Group placeholder{.frame = profile.frames.data()};
+  add_row(placeholder);  // Defines the columns, even where there is no group
   for (const Group& group : std::span(groups.rows).first(table.allow(groups.rows.size(), limit)))
     add_row(group);
   return table;

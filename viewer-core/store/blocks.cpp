@@ -18,9 +18,7 @@ constexpr size_t kColumnHeader = kWord + 1;
 }  // namespace
 
 BlockWriter::BlockWriter(const Database& database, std::string table, size_t columns)
-    : insert_(database.prepare("INSERT INTO blocks VALUES (?,?,?,?,?,?)")),
-      table_(std::move(table)),
-      columns_(columns) {}
+    : insert_(database, "blocks"), table_(std::move(table)), columns_(columns) {}
 
 void BlockWriter::cover(Nanos start, Nanos end) {
   start_ = std::min(start_, start);
@@ -58,7 +56,12 @@ void BlockWriter::flush() {
     bytes.resize(first + rows * width);
   }
   bytes.append(kWord, '\0');  // Values are read as whole words.
-  insert_.run(table_, rows, start_, end_, hash_bytes(bytes, rows), Blob{bytes});
+  insert_.add({{"source", table_},
+               {"row_count", rows},
+               {"start_ns", start_},
+               {"end_ns", end_},
+               {"checksum", hash_bytes(bytes, rows)},
+               {"bytes", Blob{bytes}}});
   pending_.clear();
   start_ = INT64_MAX;
   end_ = INT64_MIN;
@@ -81,8 +84,11 @@ void for_each_block(const Database& database, const std::string& table, size_t c
                     const std::function<void(const Block&)>& visit, std::optional<TimeSpan> span) {
   Statement row = database.prepare(
       "SELECT row_count, checksum, bytes FROM blocks "
-      "WHERE source = ? AND (? OR (end_ns >= ? AND start_ns <= ?)) ORDER BY rowid");
-  for (row.with(table, !span, span.value_or(TimeSpan()).from, span.value_or(TimeSpan()).to); row.step();) {
+      "WHERE source = :table AND end_ns >= :from AND start_ns <= :to ORDER BY rowid");
+  // The blocks of a table without times cover nothing, and only the widest span admits them.
+  const TimeSpan wanted = span.value_or(TimeSpan{INT64_MIN, INT64_MAX});
+  row.with({{":table", table}, {":from", wanted.from}, {":to", wanted.to}});
+  while (row.step()) {
     const std::string_view bytes = row.bytes(2);
     if (hash_bytes(bytes, row.integer(0)) != static_cast<uint64_t>(row.integer(1)))
       throw DamagedIndex("a block of the index fails its checksum");
@@ -91,8 +97,9 @@ void for_each_block(const Database& database, const std::string& table, size_t c
 }
 
 size_t count_rows(const Database& database, const std::string& table) {
-  Statement sum = database.prepare("SELECT sum(max(0, min(row_count, ?))) FROM blocks WHERE source = ?");
-  sum.with(kBlockRows, table).step();
+  Statement sum =
+      database.prepare("SELECT sum(max(0, min(row_count, :most))) FROM blocks WHERE source = :table");
+  sum.with({{":most", kBlockRows}, {":table", table}}).step();
   return sum.integer(0);
 }
 

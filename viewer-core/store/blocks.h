@@ -20,7 +20,7 @@ class BlockWriter {
   void flush();
 
  private:
-  Statement insert_;
+  RowInsert insert_;
   std::string table_;
   size_t columns_;
   std::vector<int64_t> pending_;
@@ -31,8 +31,8 @@ class BlockWriter {
 /// Writes each row both ways.
 class TwinTable {
  public:
-  TwinTable(const Database& database, const std::string& table, size_t columns)
-      : rows_(database, table, columns), blocks_(database, table, columns) {}
+  TwinTable(const Database& database, const std::string& table, const std::vector<std::string>& columns)
+      : rows_(database, table, columns), blocks_(database, table, columns.size()) {}
 
   void cover(Nanos start, Nanos end) { blocks_.cover(start, end); }
   void add(std::initializer_list<int64_t> values, std::span<const uint64_t> more = {}) {

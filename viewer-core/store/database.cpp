@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <cctype>
 
 namespace candor {
@@ -27,9 +28,10 @@ std::string as_uri(const std::string& path) {
   return uri;
 }
 
-std::string insert_sql(const std::string& table, size_t columns, size_t rows) {
-  const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
-  return fmt::format("INSERT INTO {} VALUES {}", table, fmt::join(std::vector(rows, row), ","));
+std::string insert_sql(const std::string& table, const std::vector<std::string>& columns, size_t rows) {
+  const std::string row = fmt::format("({})", fmt::join(std::vector(columns.size(), '?'), ","));
+  return fmt::format("INSERT INTO {} ({}) VALUES {}", table, fmt::join(columns, ","),
+                     fmt::join(std::vector(rows, row), ","));
 }
 
 }  // namespace
@@ -37,24 +39,40 @@ std::string insert_sql(const std::string& table, size_t columns, size_t rows) {
 Statement::Statement(sqlite3_stmt* handle) : handle_(handle, sqlite3_finalize) {}
 
 void Statement::reset() { sqlite3_reset(handle_.get()); }
-void Statement::bind_integer(int position, int64_t value) {
-  sqlite3_bind_int64(handle_.get(), position, value);
-}
-void Statement::bind(int position, double value) { sqlite3_bind_double(handle_.get(), position, value); }
-void Statement::bind(int position, std::nullopt_t) { sqlite3_bind_null(handle_.get(), position); }
 
-void Statement::bind(int position, std::string_view value) {
-  sqlite3_bind_text64(handle_.get(), position, value.empty() ? "" : value.data(), value.size(),
-                      SQLITE_TRANSIENT, SQLITE_UTF8);
+void Statement::bind(int position, const NamedValue& parameter) {
+  sqlite3_stmt* statement = handle_.get();
+  int status = SQLITE_OK;
+  if (const auto* integer = std::get_if<int64_t>(&parameter.value)) {
+    status = sqlite3_bind_int64(statement, position, *integer);
+  } else if (const auto* real = std::get_if<double>(&parameter.value)) {
+    status = sqlite3_bind_double(statement, position, *real);
+  } else if (const auto* text = std::get_if<std::string_view>(&parameter.value)) {
+    const char* first = text->empty() ? "" : text->data();  // A null pointer would bind NULL.
+    status = sqlite3_bind_text64(statement, position, first, text->size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+  } else if (const auto* blob = std::get_if<Blob>(&parameter.value)) {
+    status =
+        sqlite3_bind_blob64(statement, position, blob->bytes.data(), blob->bytes.size(), SQLITE_TRANSIENT);
+  } else {
+    status = sqlite3_bind_null(statement, position);
+  }
+  check(sqlite3_db_handle(statement), status);
 }
 
-void Statement::bind(int position, Blob value) {
-  sqlite3_bind_blob64(handle_.get(), position, value.bytes.data(), value.bytes.size(), SQLITE_TRANSIENT);
+Statement& Statement::with(std::initializer_list<NamedValue> parameters) {
+  reset();
+  for (const NamedValue& parameter : parameters) {
+    const std::string name(parameter.name);
+    const int position = sqlite3_bind_parameter_index(handle_.get(), name.c_str());
+    if (position == 0) throw Error("SQL: the statement has no parameter " + name);
+    bind(position, parameter);
+  }
+  return *this;
 }
 
 void Statement::run_integers(std::span<const int64_t> values) {
   reset();
-  for (int position = 0; const int64_t value : values) bind_integer(++position, value);
+  for (int position = 0; const int64_t value : values) sqlite3_bind_int64(handle_.get(), ++position, value);
   step();
 }
 
@@ -140,8 +158,23 @@ int64_t Database::integer(const std::string& sql) const {
   return statement.step() ? statement.integer(0) : 0;
 }
 
-BulkInsert::BulkInsert(const Database& database, const std::string& table, size_t columns)
-    : columns_(columns),
+void RowInsert::add_row(std::span<const NamedValue> row) {
+  const bool same_columns =
+      std::ranges::equal(row, columns_, {}, &NamedValue::name,
+                         [](const std::string& column) { return std::string_view(column); });
+  if (!statement_ || !same_columns) {
+    columns_.clear();
+    for (const NamedValue& value : row) columns_.emplace_back(value.name);
+    statement_ = database_.prepare(insert_sql(table_, columns_, 1));
+  }
+  statement_->reset();
+  for (int position = 0; const NamedValue& value : row) statement_->bind(++position, value);
+  statement_->step();
+}
+
+BulkInsert::BulkInsert(const Database& database, const std::string& table,
+                       const std::vector<std::string>& columns)
+    : columns_(columns.size()),
       one_(database.prepare(insert_sql(table, columns, 1))),
       many_(database.prepare(insert_sql(table, columns, kRowsPerInsert))) {}
 

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -35,24 +36,30 @@ struct Blob {
   std::string_view bytes;
 };
 
+/// A value for a parameter or a column, such as `{"pid", 42}`. An empty optional is NULL. It does not own its
+/// text.
+struct NamedValue {
+  NamedValue(std::string_view key, std::integral auto number)
+      : name(key), value(static_cast<int64_t>(number)) {}
+  NamedValue(std::string_view key, std::floating_point auto number)
+      : name(key), value(static_cast<double>(number)) {}
+  NamedValue(std::string_view key, std::string_view text) : name(key), value(text) {}
+  NamedValue(std::string_view key, Blob blob) : name(key), value(blob) {}
+  template <class T>
+  NamedValue(std::string_view key, const std::optional<T>& maybe) : name(key) {
+    if (maybe) value = NamedValue(key, *maybe).value;
+  }
+
+  std::string_view name;
+  std::variant<std::monostate, int64_t, double, std::string_view, Blob> value;
+};
+
 class Statement {
  public:
   explicit Statement(sqlite3_stmt* handle);
 
-  /// Starts the statement again with these parameters.
-  template <class... Values>
-  Statement& with(const Values&... values) {
-    reset();
-    int position = 0;
-    (bind(++position, values), ...);
-    return *this;
-  }
-  template <class... Values>
-  void run(const Values&... values) {
-    with(values...).step();
-  }
-  void bind(int position, std::integral auto value) { bind_integer(position, static_cast<int64_t>(value)); }
-  void run_integers(std::span<const int64_t> values);
+  /// Starts the statement again with its parameters, such as `{{":id", 7}}`.
+  Statement& with(std::initializer_list<NamedValue> parameters);
 
   /// False after the last row.
   bool step();
@@ -66,17 +73,13 @@ class Statement {
   std::vector<std::string> column_names() const;
 
  private:
+  // These two generate their SQL, and so know the position of each column.
+  friend class RowInsert;
+  friend class BulkInsert;
+
   void reset();
-  void bind_integer(int position, int64_t value);
-  void bind(int position, double value);
-  void bind(int position, std::string_view value);
-  void bind(int position, Blob value);
-  void bind(int position, std::nullopt_t);
-  void bind(int position, const std::string& value) { bind(position, std::string_view(value)); }
-  template <class T>
-  void bind(int position, const std::optional<T>& value) {
-    value ? bind(position, *value) : bind(position, std::nullopt);
-  }
+  void bind(int position, const NamedValue& parameter);
+  void run_integers(std::span<const int64_t> values);
 
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
 };
@@ -100,10 +103,25 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
+/// Inserts rows whose values name their columns: `RowInsert(database, "files").add({{"path", path}})`.
+class RowInsert {
+ public:
+  RowInsert(const Database& database, std::string table) : database_(database), table_(std::move(table)) {}
+  void add(std::initializer_list<NamedValue> row) { add_row({row.begin(), row.size()}); }
+  void add_row(std::span<const NamedValue> row);
+
+ private:
+  const Database& database_;
+  std::string table_;
+  std::vector<std::string> columns_;  // Those that `statement_` was prepared for
+  std::optional<Statement> statement_;
+};
+
 /// Inserts rows of integers many at a time, which is several times faster than one by one.
 class BulkInsert {
  public:
-  BulkInsert(const Database& database, const std::string& table, size_t columns);
+  BulkInsert(const Database& database, const std::string& table, const std::vector<std::string>& columns);
+  /// `values` and then `more` are in the order of the columns.
   void add(std::initializer_list<int64_t> values, std::span<const uint64_t> more = {});
   void flush();
 

@@ -32,6 +32,7 @@ CREATE TABLE stack_ends (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, cure TEXT
 CREATE TABLE samples (
   time_ns INT, thread INT, cpu INT, stack INT, stack_end INT, busy_cores INT,
   cpu_ns INT, wall_ns INT, wait_ns INT, preempted_ns INT, region INT {0});
+CREATE TABLE marker_names (id INTEGER PRIMARY KEY, parent INT, name TEXT);
 CREATE TABLE marker_events (start_ns INT, end_ns INT, thread INT, kind TEXT, name INT, count INT, value REAL);
 CREATE TABLE stack_totals (
   stack INT, stack_end INT, samples INT, cpu_ns INT, wall_ns INT, wait_ns INT,
@@ -47,32 +48,37 @@ CREATE TABLE warnings (cause TEXT PRIMARY KEY, severity TEXT, message TEXT, reme
 )";
 
 constexpr const char* kViews = R"(
-CREATE VIEW leaves AS
+CREATE VIEW code_leaves AS
   SELECT stacks.id AS stack, functions.id AS function_id, functions.name AS function, modules.id AS module_id,
          modules.name AS module, files.path AS file, frames.line AS line
   FROM stacks JOIN frames ON frames.location = stacks.location AND frames.depth = 0
   JOIN functions ON functions.id = frames.function JOIN modules ON modules.id = functions.module
   LEFT JOIN files ON files.id = frames.file;
+CREATE VIEW leaves AS
+  SELECT * FROM code_leaves
+  UNION ALL SELECT id, max(id) OVER same_name, name, max(id) OVER same_name, name, NULL, 0 FROM marker_names
+  WINDOW same_name AS (PARTITION BY name);
 CREATE VIEW stack_times AS
   SELECT stack, samples, cpu_ns, wall_ns, wait_ns FROM stack_totals
   UNION ALL SELECT stack, 0, cpu_ns, wall_ns, 0 FROM unsampled;
 CREATE VIEW function_totals AS
   SELECT function AS name, module, sum(samples) AS samples, sum(cpu_ns) / 1e9 AS cpu, sum(wall_ns) / 1e9 AS wall,
          sum(wait_ns) / 1e9 AS wait
-  FROM stack_times JOIN leaves USING (stack) GROUP BY function_id ORDER BY cpu DESC;
+  FROM stack_times JOIN code_leaves USING (stack) GROUP BY function_id ORDER BY cpu DESC;
 CREATE VIEW module_totals AS
   SELECT module AS name, sum(samples) AS samples, sum(cpu_ns) / 1e9 AS cpu, sum(wall_ns) / 1e9 AS wall,
          sum(wait_ns) / 1e9 AS wait
-  FROM stack_times JOIN leaves USING (stack) GROUP BY module_id ORDER BY cpu DESC;
+  FROM stack_times JOIN code_leaves USING (stack) GROUP BY module_id ORDER BY cpu DESC;
 CREATE VIEW sample_details AS
   SELECT time_ns / 1e9 AS time, processes.rank AS rank, pid, processes.name AS process, tid, threads.name AS thread,
          samples.cpu AS core, function, module, file, line, stack, stack_ends.kind AS stack_kind,
          cpu_ns / 1e9 AS cpu, wall_ns / 1e9 AS wall, wait_ns / 1e9 AS wait
-  FROM samples JOIN leaves USING (stack) JOIN threads ON threads.id = samples.thread
+  FROM samples JOIN code_leaves USING (stack) JOIN threads ON threads.id = samples.thread
   JOIN processes ON processes.id = threads.process JOIN stack_ends ON stack_ends.id = stack_end;
 CREATE VIEW markers AS
-  SELECT kind, function AS name, start_ns / 1e9 AS start, end_ns / 1e9 AS end, count, value, processes.rank AS rank, pid, tid
-  FROM marker_events JOIN leaves ON leaves.stack = marker_events.name JOIN threads ON threads.id = thread
+  SELECT kind, marker_names.name AS name, start_ns / 1e9 AS start, end_ns / 1e9 AS end, count, value,
+         processes.rank AS rank, pid, tid
+  FROM marker_events JOIN marker_names ON marker_names.id = marker_events.name JOIN threads ON threads.id = thread
   JOIN processes ON processes.id = threads.process;
 CREATE VIEW completeness AS
   SELECT coalesce((SELECT max(severity) FROM warnings WHERE severity != 'note'), 'complete') AS verdict,
@@ -81,19 +87,36 @@ CREATE VIEW completeness AS
 
 }  // namespace
 
+std::string event_column(size_t counter) { return fmt::format("event_{}", counter); }
+
+std::vector<std::string> sample_columns(size_t counters) {
+  std::vector<std::string> columns{"time_ns", "thread",  "cpu",     "stack",        "stack_end", "busy_cores",
+                                   "cpu_ns",  "wall_ns", "wait_ns", "preempted_ns", "region"};
+  for (size_t i = 0; i < counters; ++i) columns.push_back(event_column(i));
+  return columns;
+}
+
 void create_schema(Database& database, size_t counters) {
   std::string counter_columns;
-  for (size_t i = 0; i < counters; ++i) counter_columns += fmt::format(", event_{} INT", i);
+  for (size_t i = 0; i < counters; ++i) counter_columns += fmt::format(", {} INT", event_column(i));
   database.execute(fmt::format(fmt::runtime(kTables), counter_columns));
   database.execute(kViews);
 
-  Statement cause = database.prepare("INSERT INTO causes VALUES (?,?,?,?,?)");
+  RowInsert causes(database, "causes");
   for (const CauseInfo& info : all_causes())
-    cause.run(info.name, severity_name(info.severity), info.unit, info.explanation, info.remedy);
-  Statement end = database.prepare("INSERT INTO stack_ends VALUES (?,?,?,?)");
-  for (size_t id = 0; id < std::size(kStackEnds); ++id)
-    end.run(id, kStackEnds[id].name, kStackKindNames[static_cast<size_t>(kind_of(static_cast<StackEnd>(id)))],
-            kStackEnds[id].cure);
+    causes.add({{"name", info.name},
+                {"severity", severity_name(info.severity)},
+                {"unit", info.unit},
+                {"explanation", info.explanation},
+                {"remedy", info.remedy}});
+  RowInsert stack_ends(database, "stack_ends");
+  for (size_t id = 0; id < std::size(kStackEnds); ++id) {
+    const StackKind kind = kind_of(static_cast<StackEnd>(id));
+    stack_ends.add({{"id", id},
+                    {"name", kStackEnds[id].name},
+                    {"kind", kStackKindNames[static_cast<size_t>(kind)]},
+                    {"cure", kStackEnds[id].cure}});
+  }
 }
 
 }  // namespace candor

@@ -6,7 +6,7 @@
 namespace candor {
 
 /// Raise it whenever the same chunks would give another index.
-inline constexpr int kIndexVersion = 3;
+inline constexpr int kIndexVersion = 4;
 
 /// Positions in `samples` and in `stack_totals`. The events follow from `counters` on.
 struct SampleColumn {
@@ -15,6 +15,14 @@ struct SampleColumn {
 struct TotalColumn {
   enum : uint8_t { stack, end, samples, cpu, wall, wait, busy, underused, cpu_squares, counters };
 };
+
+/// The names of those columns, in the same order, with `event_N` for each of `counters` events.
+std::vector<std::string> sample_columns(size_t counters);
+std::string event_column(size_t counter);
+
+/// In the index, marker names count down from -1. The view `leaves` holds both them and stacks, so their ids
+/// must differ.
+inline int64_t stored_marker_name(uint32_t id) { return -int64_t{id}; }
 
 /// `marker_events.kind`, for the kinds of sample from `region` on.
 inline constexpr std::string_view kMarkerKindNames[] = {"region", "mark", "counter"};

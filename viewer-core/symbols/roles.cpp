@@ -56,7 +56,6 @@ Role role_of(std::string_view module, std::string_view function) {
 }
 
 bool is_system(const Module& module) {
-  if (module.kind == ModuleKind::marker) return false;
   if (module.kind == ModuleKind::kernel || module.path == "[vdso]") return true;
   return (module.path.starts_with("/lib") || module.path.starts_with("/usr/lib")) &&
          base_name(module.path).find(".so") != std::string::npos;

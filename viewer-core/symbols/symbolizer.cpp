@@ -52,7 +52,6 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work) {
 }  // namespace
 
 std::string module_name(const Module& module) {
-  if (module.kind == ModuleKind::marker) return module.path;
   return module.kind == ModuleKind::lost && module.path.empty() ? "[damaged]" : base_name(module.path);
 }
 
@@ -62,7 +61,6 @@ class Symbolizer::OpenModule {
   OpenModule(Module module, const SearchPaths& search) : module_(std::move(module)), search_(search) {}
 
   std::vector<SourceFrame> frames_at(uint64_t address, const std::vector<Symbol>* kept) {
-    if (module_.kind == ModuleKind::marker) return {SourceFrame{module_.path}};
     if (!debug_info_) {
       files_ = find_module_files(module_, search_);
       symbols_ = SymbolTable::of(files_.binary.get(), files_.debug.get());
@@ -80,22 +78,29 @@ class Symbolizer::OpenModule {
     if (outermost.function.starts_with(".omp_outlined.") && !outermost.declared_in.empty())
       outermost.function += " in " + base_name(outermost.declared_in);
     if (outermost.function.empty()) {
-      const std::string name = module_name(module_);
       outermost.named = false;
-      outermost.function = symbol ? fmt::format("{}+{:#x}", name, symbol->start)
-                           : module_.kind == ModuleKind::elf || !name.starts_with('[')
-                               ? fmt::format("[unknown in {}]", name)
-                               : name;
+      outermost.function = placeholder_name(symbol);
     }
     return frames;
   }
 
   bool is_gone() const {
-    return debug_info_ && module_.kind == ModuleKind::elf && module_.path.starts_with('/') &&
-           (debug_info_->lacks_parts() || (!files_.binary && !files_.with_dwarf()));
+    const bool is_file = module_.kind == ModuleKind::elf && module_.path.starts_with('/');
+    if (!debug_info_ || !is_file) return false;
+    const bool nothing_found = !files_.binary && !files_.with_dwarf();
+    return nothing_found || debug_info_->lacks_parts();
   }
 
  private:
+  /// For code without a name: `libm.so.6+0x4f20` where the function's start is known.
+  std::string placeholder_name(const std::optional<Symbol>& symbol) const {
+    std::string name = module_name(module_);
+    if (symbol) return fmt::format("{}+{:#x}", name, symbol->start);
+    const bool is_label = module_.kind != ModuleKind::elf && name.starts_with('[');  // Such as `[kernel]`
+    if (is_label) return name;
+    return fmt::format("[unknown in {}]", name);
+  }
+
   const std::string& readable(const std::string& name) {
     const auto [entry, is_new] = readable_.try_emplace(name);
     if (is_new) entry->second = demangle(name);

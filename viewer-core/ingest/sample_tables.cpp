@@ -1,0 +1,120 @@
+#include "viewer-core/ingest/sample_tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "viewer-core/store/schema.h"
+
+namespace candor {
+
+constexpr size_t kPrefetchDistance = 8;
+
+SampleTables::SampleTables(const Database& database, const Catalog& catalog, std::vector<std::string> events,
+                           IngestFacts& facts)
+    : catalog_(catalog),
+      events_(std::move(events)),
+      facts_(facts),
+      samples_(database, "samples", sample_columns(events_.size())),
+      totals_(database, events_.size()),
+      markers_(database, "marker_events") {}
+
+std::vector<SampleTables::CounterColumn> SampleTables::counter_columns(const Manifest& manifest,
+                                                                       size_t counter_count) const {
+  const std::vector<std::string>& names = manifest.run.events;
+  std::vector<CounterColumn> columns;
+  for (size_t i = 0; i < std::min(names.size(), counter_count); ++i) {
+    const size_t position = std::ranges::find(events_, names[i]) - events_.begin();
+    const double scale = i < manifest.counter_scales.size() ? manifest.counter_scales[i] : 1;
+    columns.push_back({position, scale});
+  }
+  return columns;
+}
+
+void SampleTables::add(const Events& events, WallClock& wall, const Manifest& manifest, Nanos offset) {
+  const std::vector<Sample>& samples = events.samples;
+  std::vector<bool> useful(samples.size());
+  for (size_t i = 0; i < samples.size(); ++i) {
+    useful[i] = catalog_.role(samples[i].stack) == Role::work;
+    if (!is_marker(samples[i].kind) && samples[i].kind != SampleKind::wait) count(samples[i]);
+  }
+  const std::vector<WallShare> shares = wall.weigh(samples, useful);
+  const int cores = whole_cores(manifest.run.cores);
+  const std::vector<CounterColumn> columns = counter_columns(manifest, events.counter_count);
+  std::vector<uint64_t> counters(events_.size());
+
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (is_marker(samples[i].kind)) {
+      add_marker(samples[i], offset);
+      continue;
+    }
+    for (size_t j = 0; j < columns.size(); ++j) {
+      const auto counted = static_cast<double>(events.counters_of(i)[j]);
+      counters[columns[j].position] = std::llround(counted * columns[j].scale);
+    }
+    if (i + 2 * kPrefetchDistance < samples.size())
+      totals_.prefetch(samples[i + kPrefetchDistance].stack, samples[i + 2 * kPrefetchDistance].stack);
+    add_sample(samples[i], shares[i], cores, counters, offset);
+  }
+}
+
+void SampleTables::add_sample(const Sample& sample, const WallShare& share, int cores,
+                              std::span<const uint64_t> counters, Nanos offset) {
+  const Nanos time = sample.time + offset;
+  const Nanos cpu = sample.kind == SampleKind::cpu ? sample.weight : 0;
+  const Nanos wait = sample.kind == SampleKind::wait ? sample.weight : 0;
+  const auto stack_end = static_cast<int64_t>(sample.end);
+  const int busy_cores = std::min<int>(share.working, cores);
+  const int64_t region = stored_marker_name(sample.region);
+  samples_.cover(time - wait, time);
+  samples_.add({time, sample.thread, sample.cpu, sample.stack, stack_end, busy_cores, cpu, share.wall, wait,
+                sample.preempted, region},
+               counters);
+  totals_.add(sample, share, cores, counters);
+  if (share.working > 1) parallel_wall_ += share.wall;
+}
+
+void SampleTables::add_marker(const Sample& marker, Nanos offset) {
+  const Nanos end = marker.time + offset;
+  const size_t kind = static_cast<size_t>(marker.kind) - static_cast<size_t>(SampleKind::region);
+  const bool is_counter = marker.kind == SampleKind::value;
+  const uint64_t count = is_counter ? 1 : marker.value;
+  const auto value = is_counter ? std::optional(std::bit_cast<double>(marker.value)) : std::nullopt;
+  markers_.add({{"start_ns", end - marker.weight},
+                {"end_ns", end},
+                {"thread", marker.thread},
+                {"kind", kMarkerKindNames[kind]},
+                {"name", stored_marker_name(marker.marker_name)},
+                {"count", count},
+                {"value", value}});
+}
+
+void SampleTables::count(const Sample& sample) {
+  ++facts_.totals.samples;
+  ++stack_kinds_[static_cast<size_t>(kind_of(sample.end))];
+  facts_.frame_pointer_stacks += sample.frame_pointers;
+  const Role role = catalog_.role(sample.stack);
+  if (role == Role::gpu_wait) facts_.gpu_wait += sample.weight;
+  if (role == Role::overhead) facts_.overhead += sample.weight;
+  // What a stripped runtime does is known without its names.
+  const uint32_t module = catalog_.nameless_module(sample.stack);
+  if (module != 0 && role == Role::work) nameless_[module] += sample.weight;
+}
+
+void SampleTables::finish(RunTables& run_tables) {
+  samples_.flush();
+  totals_.flush();
+  run_tables.add_events(events_);
+  for (size_t kind = 0; kind < stack_kinds_.size(); ++kind)
+    run_tables.add_meta(fmt::format("{}_stacks", kStackKindNames[kind]), stack_kinds_[kind]);
+  run_tables.add_meta("parallel_wall_ns", parallel_wall_);
+  run_tables.add_meta("overhead_ns", facts_.overhead);
+
+  for (const auto& [module, cpu] : nameless_)
+    facts_.nameless_by_module[catalog_.name_of_module(module)] += cpu;
+  facts_.totals.partial_stacks = stack_kinds_[static_cast<size_t>(StackKind::partial)];
+}
+
+}  // namespace candor

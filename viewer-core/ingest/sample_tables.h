@@ -1,0 +1,48 @@
+// Writes the large tables of the index: samples, markers and the sums by stack.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "viewer-core/ingest/catalog.h"
+#include "viewer-core/ingest/run_tables.h"
+#include "viewer-core/ingest/stack_totals.h"
+
+namespace candor {
+
+class SampleTables {
+ public:
+  /// `events` are those of all recordings. What is learnt about the samples goes to `facts`.
+  SampleTables(const Database& database, const Catalog& catalog, std::vector<std::string> events,
+               IngestFacts& facts);
+
+  /// The samples are in order of time and have the catalog's ids. `offset` is their recording's time zero.
+  void add(const Events& events, WallClock& wall, const Manifest& manifest, Nanos offset);
+  /// Completes the tables, their entries in `meta`, and the facts.
+  void finish(RunTables& run_tables);
+
+ private:
+  /// Where one of a recording's counters goes. Recordings may order their events differently.
+  struct CounterColumn {
+    size_t position;
+    double scale;  // Makes up for multiplexing
+  };
+
+  std::vector<CounterColumn> counter_columns(const Manifest& manifest, size_t counter_count) const;
+  void add_sample(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters,
+                  Nanos offset);
+  void add_marker(const Sample& marker, Nanos offset);
+  void count(const Sample& sample);
+
+  const Catalog& catalog_;
+  std::vector<std::string> events_;
+  IngestFacts& facts_;
+  TwinTable samples_;
+  StackTotals totals_;
+  RowInsert markers_;
+  std::unordered_map<uint32_t, Nanos> nameless_;  // By module
+  std::array<int64_t, std::size(kStackKindNames)> stack_kinds_{};
+  Nanos parallel_wall_ = 0;
+};
+
+}  // namespace candor
