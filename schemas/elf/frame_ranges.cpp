@@ -47,7 +47,8 @@ struct Cursor {
     at += bytes;
     const size_t unused = 64 - 8 * bytes;
     if (encoding & DW_EH_PE_signed) value = static_cast<int64_t>(value << unused) >> unused;
-    return (encoding & 0x70) == DW_EH_PE_pcrel ? value + here : value;
+    const bool is_relative = (encoding & 0x70) == DW_EH_PE_pcrel;
+    return is_relative ? value + here : value;
   }
 };
 
@@ -90,7 +91,8 @@ bool rules_are_bounded(Cursor in, uint8_t encoding) {
     const uint8_t code = *in.at++;
     if ((code & 0xc0) == DW_CFA_offset) in.number();
     if (code >= kOperands.size()) continue;
-    states += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
+    if (code == DW_CFA_remember_state) ++states;
+    if (code == DW_CFA_restore_state) --states;
     if (states > kMaxRememberedStates) return false;
     for (const char operand : kOperands[code]) {
       if (operand == 'r' && in.number() > kMaxRegister) return false;

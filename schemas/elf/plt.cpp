@@ -47,9 +47,17 @@ uint64_t arm64_slot(std::string_view stub, uint64_t address) {
   for (size_t at = 0; at + 8 <= stub.size(); at += 4) {
     const uint32_t adrp = word_at(stub, at);
     const uint32_t load = word_at(stub, at + 4);
-    if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211) continue;
-    const int64_t pages = static_cast<int32_t>(((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) << 11) >> 11;
-    return ((address + at) & ~uint64_t{0xfff}) + pages * 4096 + uint64_t{load >> 10 & 0xfff} * 8;
+    const bool is_adrp_x16 = (adrp & 0x9f00001f) == 0x90000010;
+    const bool is_ldr_x17 = (load & 0xffc003ff) == 0xf9400211;
+    if (!is_adrp_x16 || !is_ldr_x17) continue;
+    // The distance in pages is a signed number of 21 bits, in two fields.
+    const uint32_t high_bits = (adrp >> 5) & 0x7ffff;
+    const uint32_t low_bits = (adrp >> 29) & 3;
+    const uint32_t page_bits = (high_bits << 2) | low_bits;
+    const int64_t pages = static_cast<int32_t>(page_bits << 11) >> 11;
+    const uint64_t own_page = (address + at) & ~uint64_t{0xfff};
+    const uint64_t words_into_page = (load >> 10) & 0xfff;
+    return own_page + pages * 4096 + words_into_page * 8;
   }
   return 0;
 }
@@ -67,9 +75,11 @@ std::vector<Symbol> plt_stubs(const ElfFile& file) {
         section.header.sh_entsize == 8 || section.header.sh_entsize == 24 ? section.header.sh_entsize : 16;
     for (size_t offset = 0; offset < code.size(); offset += stride) {
       const uint64_t address = section.header.sh_addr + offset;
-      const auto callee = callees.find((arm64 ? arm64_slot : x86_slot)(code.substr(offset, stride), address));
-      stubs.push_back(
-          {address, stride, callee == callees.end() ? "[plt]" : std::string(callee->second) + "@plt"});
+      const std::string_view stub = code.substr(offset, stride);
+      const uint64_t slot = arm64 ? arm64_slot(stub, address) : x86_slot(stub, address);
+      const auto callee = callees.find(slot);
+      const std::string name = callee == callees.end() ? "[plt]" : std::string(callee->second) + "@plt";
+      stubs.push_back({address, stride, name});
     }
   }
   return stubs;

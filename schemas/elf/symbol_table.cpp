@@ -18,7 +18,9 @@ constexpr int kMaxNesting = 16;
 uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
   const size_t underscores = name.starts_with("_Z") ? 0 : std::min<size_t>(name.find_first_not_of('_'), 7);
   const bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-  return (symbol.st_size == 0) << 24 | underscores << 20 | local << 19 | name.size();
+  const bool sizeless = symbol.st_size == 0;
+  // The lowest rank wins. Higher bits decide first, and the name's length last.
+  return sizeless << 24 | underscores << 20 | local << 19 | name.size();
 }
 
 }  // namespace

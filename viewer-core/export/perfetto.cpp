@@ -296,7 +296,7 @@ class PerfettoWriter {
         event(open.back().end, threads_[thread].track, kSliceEnd);
     };
     selection_.for_each_marker(true, [&](const Marker& marker) {
-      uint32_t depth = marker.depth;
+      const uint32_t depth = marker.depth;
       const bool is_region = marker.kind == SampleKind::region;
       close_while([&](const auto& top) {
         const bool has_ended = top.end < marker.start;

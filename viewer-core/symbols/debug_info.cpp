@@ -1,3 +1,9 @@
+// DWARF is a list of compilation units, each a tree of scopes. An address is resolved in three steps: find
+// its unit, find the function in that unit, and find the innermost inlined call in that function. The frames
+// are then the scopes from there up to the function. The line table gives the innermost frame its line, and
+// every other frame has the line of the call that was inlined into it.
+//
+// Only the units' ranges are read at the start. A unit's scopes are read when an address first falls in it.
 #include "viewer-core/symbols/debug_info.h"
 
 #include <dwarf.h>
@@ -84,12 +90,14 @@ void DebugInfo::add_ranges(Dwarf_Die& die, uint32_t owner, std::vector<Range>& r
 
 const DebugInfo::Range* DebugInfo::find(const std::vector<Range>& sorted, uint64_t address) {
   auto at = std::ranges::upper_bound(sorted, address, {}, &Range::start);
-  for (int step = 0; step < kMaxOverlaps && at != sorted.begin(); ++step)
-    if (address < (--at)->end) {
-      // Of units that each had a copy of an inline function, the linker kept the first.
-      return &*std::find_if(std::ranges::lower_bound(sorted, at->start, {}, &Range::start), at,
-                            [&](const Range& range) { return address < range.end; });
-    }
+  const auto reaches_address = [&](const Range& range) { return address < range.end; };
+  for (int step = 0; step < kMaxOverlaps && at != sorted.begin(); ++step) {
+    --at;
+    if (!reaches_address(*at)) continue;
+    // Of units that each had a copy of an inline function, the linker kept the first.
+    const auto first_with_start = std::ranges::lower_bound(sorted, at->start, {}, &Range::start);
+    return &*std::find_if(first_with_start, at, reaches_address);
+  }
   return nullptr;
 }
 
