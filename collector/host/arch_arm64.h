@@ -44,8 +44,10 @@ inline void repeat_for_rest(user_regs_struct& /*r*/) {}
 /// A thread stops after the `svc`, or on it if the call is to be restarted.
 inline bool at_system_call(const user_regs_struct& r, const auto& read_word) {
   constexpr uint32_t kSvc = 0xd4000001;
-  const uint64_t both = read_word(r.pc - 4);
-  return static_cast<uint32_t>(both) == kSvc || both >> 32 == kSvc;
+  const uint64_t two_instructions = read_word(r.pc - sizeof kSvc);
+  const auto previous = static_cast<uint32_t>(two_instructions);
+  const auto current = static_cast<uint32_t>(two_instructions >> 32);
+  return previous == kSvc || current == kSvc;
 }
 
 /// Removes a pointer authentication code. The instruction, `xpaclri`, does nothing on older processors.
@@ -63,12 +65,20 @@ inline uint32_t instruction(std::string_view code) {
 }
 
 inline std::optional<int32_t> call_distance(std::string_view before) {
-  if (instruction(before) >> 26 != 0x25) return std::nullopt;  // bl
-  return (static_cast<int32_t>(instruction(before) << 6) >> 4) - 4;
+  // `bl` is an opcode of 6 bits, and a signed count of instructions from itself to its target.
+  constexpr unsigned kOpcodeBits = 6;
+  constexpr uint32_t kBl = 0x25;
+  constexpr int32_t kInstructionBytes = 4;
+  const uint32_t word = instruction(before);
+  if (word >> (32 - kOpcodeBits) != kBl) return std::nullopt;
+  const int32_t instructions = static_cast<int32_t>(word << kOpcodeBits) >> kOpcodeBits;
+  return (instructions - 1) * kInstructionBytes;
 }
 
 inline bool ends_in_call(std::string_view before) {
-  return call_distance(before) || (instruction(before) & 0xfefff000) == 0xd63f0000;  // blr, blraa, blrab
+  constexpr uint32_t kBlr = 0xd63f0000;
+  constexpr uint32_t kSharedBits = 0xfefff000;  // By blr, blraa and blrab, with any registers
+  return call_distance(before) || (instruction(before) & kSharedBits) == kBlr;
 }
 
 /// `mov x8, #139; svc #0`

@@ -21,7 +21,7 @@ inline constexpr bool kHasLinkRegister = false;
 inline constexpr std::array<uint8_t, 6> kCalleeSaved = {3, 6, 12, 13, 14, 15};
 
 /// The registers that a perf sample holds, and the DWARF number of each, in the sample's order.
-inline constexpr uint64_t kPerfRegisterMask = 0xff01ff;
+inline constexpr uint64_t kPerfRegisterMask = 0xff01ff;  // rax to rip, and r8 to r15
 inline constexpr std::array<uint8_t, 17> kPerfRegisters = {0, 3, 2,  1,  4,  5,  6,  7, 16,
                                                            8, 9, 10, 11, 12, 13, 14, 15};
 
@@ -50,37 +50,60 @@ inline void set_result(user_regs_struct& r, int64_t result) { r.rax = result; }
 
 /// Makes the thread repeat a read or write, for the bytes that it did not get to.
 inline void repeat_for_rest(user_regs_struct& r) {
-  r.rsi += r.rax;
-  r.rdx -= r.rax;
-  r.rax = r.orig_rax;
-  r.rip -= 2;
+  constexpr uint64_t kSyscallInstructionBytes = 2;
+  const uint64_t bytes_done = r.rax;
+  r.rsi += bytes_done;  // The buffer
+  r.rdx -= bytes_done;  // Its size
+  r.rax = r.orig_rax;   // The call's number
+  r.rip -= kSyscallInstructionBytes;
 }
 
 inline uint64_t strip_signature(uint64_t return_address) { return return_address; }
 
 inline constexpr size_t kLongestCall = 7;
 
-/// Whether `before`, the kLongestCall bytes before a return address, end in a call.
-inline bool ends_in_call(std::string_view before) {
-  const auto byte = [&](size_t back) { return static_cast<uint8_t>(before[kLongestCall - back]); };
-  if (byte(5) == 0xe8) return true;
-  for (size_t length = 2; length <= kLongestCall; ++length) {  // FF /2, whose ModRM byte gives its length
-    const unsigned mode = byte(length - 1) >> 6;
-    const unsigned base = byte(length - 1) & 7;
-    if (byte(length) != 0xff || (byte(length - 1) >> 3 & 7) != 2) continue;
-    const bool indexed = mode != 3 && base == 4;
-    const bool absolute = mode == 0 && (indexed && length > 2 ? byte(length - 2) & 7 : base) == 5;
-    if (length == 2U + indexed + (mode == 1) + (mode == 2 || absolute ? 4 : 0)) return true;
-  }
-  return false;
+/// For a direct call, its target's distance from the return address. `before` is the kLongestCall bytes
+/// before that address.
+inline std::optional<int32_t> call_distance(std::string_view before) {
+  constexpr char kDirectCall = '\xe8';
+  int32_t distance = 0;
+  const std::string_view call = before.substr(kLongestCall - 1 - sizeof distance);
+  if (call[0] != kDirectCall) return std::nullopt;
+  std::memcpy(&distance, &call[1], sizeof distance);
+  return distance;
 }
 
-/// For a direct call, its target's distance from the return address.
-inline std::optional<int32_t> call_distance(std::string_view before) {
-  if (before[kLongestCall - 5] != '\xe8') return std::nullopt;
-  int32_t distance = 0;
-  std::memcpy(&distance, &before[kLongestCall - 4], sizeof distance);
-  return distance;
+/// Whether `code`, of two bytes or more, is one indirect call: FF, ModRM, [SIB], [displacement].
+inline bool is_indirect_call(std::string_view code) {
+  enum Mode : uint8_t { no_displacement, byte_displacement, long_displacement, in_register };
+  constexpr uint8_t kOpcode = 0xff;
+  constexpr unsigned kCallOperation = 2;
+  constexpr unsigned kSibFollows = 4;  // Two special values of the base
+  constexpr unsigned kNoBase = 5;
+
+  const auto modrm = static_cast<uint8_t>(code[1]);
+  const unsigned mode = modrm >> 6;
+  const unsigned operation = modrm >> 3 & 7;
+  unsigned base = modrm & 7;
+  if (static_cast<uint8_t>(code[0]) != kOpcode || operation != kCallOperation) return false;
+
+  size_t length = 2;
+  if (mode != in_register && base == kSibFollows) {
+    if (code.size() == length) return false;
+    base = code[length] & 7;
+    length += 1;
+  }
+  if (mode == byte_displacement) length += 1;
+  if (mode == long_displacement || (mode == no_displacement && base == kNoBase)) length += 4;
+  return length == code.size();
+}
+
+/// Whether `before`, the kLongestCall bytes before a return address, end in a call.
+inline bool ends_in_call(std::string_view before) {
+  if (call_distance(before)) return true;
+  for (size_t length = 2; length <= kLongestCall; ++length)
+    if (is_indirect_call(before.substr(kLongestCall - length, length))) return true;
+  return false;
 }
 
 /// `mov $15, %rax; syscall`
@@ -90,7 +113,9 @@ inline bool is_signal_return(std::string_view code) {
 
 /// glibc's `__start_context`, which makecontext plants under a fiber: `mov %rbx, %rsp`.
 inline bool is_fiber_root(std::string_view code) {
-  return code.starts_with("\x48\x89\xdc") || code.starts_with("\xf3\x0f\x1e\xfa\x48\x89\xdc");
+  constexpr std::string_view kEndbr64 = "\xf3\x0f\x1e\xfa";
+  if (code.starts_with(kEndbr64)) code.remove_prefix(kEndbr64.size());
+  return code.starts_with("\x48\x89\xdc");
 }
 
 }  // namespace candor::arch

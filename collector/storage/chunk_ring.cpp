@@ -18,13 +18,25 @@ constexpr uint64_t kLargestChunk = kMiB;
 constexpr uint64_t kClosingBlockBytes = 160;
 constexpr uint64_t kFolderBytesPerChunk = 64;
 // These bound the memory that thinning needs, and what one damaged block can take with it.
-constexpr size_t kRowsPerChunk = size_t{1} << 16;
-constexpr size_t kRowsPerLargeChunk = size_t{1} << 18;
+constexpr size_t kSamplesPerChunk = size_t{1} << 16;
+constexpr size_t kNodesPerChunk = size_t{1} << 18;
 constexpr Nanos kLongestChunk = 60 * kSecond;
+
+uint64_t round_down_to_blocks(uint64_t bytes) { return bytes / kDiskBlock * kDiskBlock; }
 
 /// What a file takes on disk, so that the limit holds for `du` too.
 uint64_t space_for(uint64_t bytes) {
-  return (bytes + kDiskBlock - 1) / kDiskBlock * kDiskBlock + kFolderBytesPerChunk;
+  return round_down_to_blocks(bytes + kDiskBlock - 1) + kFolderBytesPerChunk;
+}
+
+uint64_t chunk_size_for(uint64_t max_raw) {
+  return std::clamp(round_down_to_blocks(max_raw / 10), 2 * kDiskBlock, kLargestChunk);
+}
+
+/// The limit, without the folder itself and the room that thinning writes into.
+uint64_t budget_for(uint64_t max_raw, LimitPolicy policy) {
+  const uint64_t for_thinning = policy == LimitPolicy::thin ? space_for(chunk_size_for(max_raw)) : 0;
+  return max_raw - kDiskBlock - for_thinning;
 }
 
 }  // namespace
@@ -35,8 +47,8 @@ ChunkRing::ChunkRing(const std::string& raw_folder, LimitPolicy policy, Ledger& 
       policy_(policy),
       ledger_(ledger),
       run_(ledger.snapshot().run),
-      chunk_bytes_(std::clamp(run_.max_raw / 10 / kDiskBlock * kDiskBlock, 2 * kDiskBlock, kLargestChunk)),
-      budget_(run_.max_raw - kDiskBlock - (policy == LimitPolicy::thin ? space_for(chunk_bytes_) : 0)),
+      chunk_bytes_(chunk_size_for(run_.max_raw)),
+      budget_(budget_for(run_.max_raw, policy)),
       random_(run_.id) {}
 
 std::string ChunkRing::path_of(const Stored& chunk) const {
@@ -44,51 +56,76 @@ std::string ChunkRing::path_of(const Stored& chunk) const {
 }
 
 uint64_t ChunkRing::bytes() const {
-  return std::accumulate(sealed_.begin(), sealed_.end(), open_ ? open_->stored.bytes : 0,
-                         [](uint64_t sum, const Stored& chunk) { return sum + chunk.bytes; });
+  uint64_t total = open_ ? open_->stored.bytes : 0;
+  for (const Stored& chunk : sealed_) total += chunk.bytes;
+  return total;
 }
 
 void ChunkRing::store(const Trace& trace, const Events& events) {
   if (events.samples.empty() && events.ticks.empty()) return;
   const Extent extent = Extent::of(events);
   write_error_ = 0;
-  if (!stopped_) {
-    if (open_ && (open_->writer.samples() + extent.samples > kRowsPerChunk ||
-                  open_->writer.nodes() > kRowsPerLargeChunk ||
-                  extent.end - open_->stored.extent.start > kLongestChunk))
+  if (stopped_) return report_loss(extent);
+
+  if (is_too_much_for_open_chunk(extent)) seal();
+  Open& open = open_chunk();
+  const std::string block = open.writer.encode(trace, events);
+  const uint64_t sealed_size = open.stored.bytes + block.size() + kClosingBlockBytes;
+  if (sealed_size > chunk_bytes_) {
+    // The chunk's writer now counts on a block that is not written, so either way that chunk is over.
+    if (open.blocks > 0) {
       seal();
-    const ChunkId id{run_.id, next_sequence_, next_sequence_};
-    Open& open = open_ ? *open_ : open_.emplace(Open{{id}, ChunkWriter(run_, id)});
-    const std::string block = open.writer.encode(trace, events);
-    const uint64_t closed_size = open.stored.bytes + block.size() + kClosingBlockBytes;
-    if (closed_size > chunk_bytes_ && (open.blocks > 0 || extent.samples > 1)) {
-      const bool was_empty = open.blocks == 0;
+      return store(trace, events);
+    }
+    if (extent.samples > 1) {
       seal();
-      return was_empty ? store_halves(trace, events) : store(trace, events);
+      return store_halves(trace, events);
     }
-    if (make_room(closed_size) && write_block(open, block)) {
-      open.stored.extent.add(extent);
-      return;
-    }
-    seal();
   }
+
+  const bool has_room = make_room(sealed_size);
+  const bool written = has_room && write_block(open, block);
+  if (written) return open.stored.extent.add(extent);
+  seal();
+  report_loss(extent);
+}
+
+bool ChunkRing::is_too_much_for_open_chunk(const Extent& more) const {
+  if (!open_) return false;
+  const bool too_many_samples = open_->writer.samples() + more.samples > kSamplesPerChunk;
+  const bool too_many_nodes = open_->writer.nodes() > kNodesPerChunk;
+  const bool too_long = more.end - open_->stored.extent.start > kLongestChunk;
+  return too_many_samples || too_many_nodes || too_long;
+}
+
+ChunkRing::Open& ChunkRing::open_chunk() {
+  if (open_) return *open_;
+  const ChunkId id{run_.id, next_sequence_, next_sequence_};
+  return open_.emplace(Open{{id}, ChunkWriter(run_, id)});
+}
+
+void ChunkRing::report_loss(const Extent& extent) {
   if (extent.samples == 0) return;
-  ledger_.record(write_error_ != 0 ? extent.as_loss(Cause::write_failed, std::strerror(write_error_))
-                                   : extent.as_loss(Cause::limit_reached));
+  if (write_error_ != 0)
+    ledger_.record(extent.as_loss(Cause::write_failed, std::strerror(write_error_)));
+  else
+    ledger_.record(extent.as_loss(Cause::limit_reached));
 }
 
 void ChunkRing::store_halves(const Trace& trace, const Events& events) {
   std::vector<uint32_t> order(events.samples.size());
   std::iota(order.begin(), order.end(), 0);
-  store(trace, events.pick(std::span(order).first(order.size() / 2)));
-  Events second = events.pick(std::span(order).subspan(order.size() / 2));
+  const size_t half = order.size() / 2;
+  store(trace, events.pick(std::span(order).first(half)));
+  Events second = events.pick(std::span(order).subspan(half));
   second.ticks = events.ticks;
   store(trace, second);
 }
 
 bool ChunkRing::write_block(Open& open, const std::string& block) {
   if (!open.file) open.file = Fd::open(path_of(open.stored), O_WRONLY | O_CREAT | O_TRUNC);
-  if (!open.file || !open.file.write_at(open.stored.bytes, block)) {
+  const bool written = open.file && open.file.write_at(open.stored.bytes, block);
+  if (!written) {
     write_error_ = errno;
     std::ignore = ftruncate(open.file.get(), static_cast<off_t>(open.stored.bytes));
     return false;
@@ -109,9 +146,11 @@ void ChunkRing::seal() {
   if (open.blocks == 0) {
     if (open.file) unlink(path_of(open.stored).c_str());
   } else {
-    if (!write_block(open, ChunkWriter::closing_block(open.stored.id, open.blocks)))
-      ledger_.record({Cause::write_failed, 0, 0, open.stored.extent.end, open.stored.extent.end,
-                      std::strerror(write_error_)});
+    const bool written = write_block(open, ChunkWriter::closing_block(open.stored.id, open.blocks));
+    const Nanos end = open.stored.extent.end;
+    if (!written)
+      ledger_.record(
+          {.cause = Cause::write_failed, .start = end, .end = end, .detail = std::strerror(write_error_)});
     sealed_.push_back(open.stored);
     sealed_space_ += space_for(open.stored.bytes);
   }
@@ -124,14 +163,18 @@ bool ChunkRing::make_room(uint64_t open_bytes) {
     stopped_ = policy_ == LimitPolicy::stop;
     if (stopped_) return false;
     // Thinning needs disk space and intact chunks. Without them, the oldest has to go.
-    if (!(policy_ == LimitPolicy::thin && thin_two()) && !drop_oldest()) return false;
+    const bool thinned = policy_ == LimitPolicy::thin && thin_two();
+    if (thinned) continue;
+    const bool dropped = drop_oldest();
+    if (!dropped) return false;
   }
   return true;
 }
 
 bool ChunkRing::drop_oldest() {
   const Stored oldest = sealed_.front();
-  if (ledger_.snapshot().first_sequence <= oldest.id.last) {
+  const bool already_reported = ledger_.snapshot().first_sequence > oldest.id.last;  // Its deletion failed.
+  if (!already_reported) {
     if (oldest.extent.samples > 0) ledger_.record(oldest.extent.as_loss(Cause::limit_reached));
     ledger_.update([&](Manifest& manifest) { manifest.first_sequence = oldest.id.last + 1; });
   }
@@ -145,28 +188,40 @@ bool ChunkRing::drop_oldest() {
   return true;
 }
 
+/// The index of the first of the two neighbours that stand for the fewest sequence numbers.
+size_t ChunkRing::cheapest_pair() const {
+  const auto numbers_in_pair = [&](size_t i) { return sealed_[i + 1].id.last - sealed_[i].id.first; };
+  size_t cheapest = 0;
+  for (size_t i = 1; i + 1 < sealed_.size(); ++i)
+    if (numbers_in_pair(i) < numbers_in_pair(cheapest)) cheapest = i;
+  return cheapest;
+}
+
+/// Replaces two chunks by one that takes at most two thirds of their space.
 bool ChunkRing::thin_two() {
   if (sealed_.size() < 2) return false;
-  const auto span_from = [](const auto& first) { return first[1].id.last - first->id.first; };
-  auto first = sealed_.begin();
-  for (auto other = first + 1; other + 1 != sealed_.end(); ++other)
-    if (span_from(other) < span_from(first)) first = other;
-  const Stored second = first[1];
+  const size_t index = cheapest_pair();
+  Stored& first = sealed_[index];
+  const Stored second = sealed_[index + 1];
 
-  const uint64_t before = space_for(first->bytes) + space_for(second.bytes);
-  const uint64_t limit = std::clamp(before * 2 / 3 / kDiskBlock * kDiskBlock, kDiskBlock, chunk_bytes_);
-  const std::optional<std::string> merged = merge(*first, second, limit);
-  if (!merged || !replace_file(path_of(*first), folder_ + "/" + layout::kUnfinishedChunk, *merged))
-    return false;
+  const uint64_t space_before = space_for(first.bytes) + space_for(second.bytes);
+  const uint64_t limit = std::clamp(round_down_to_blocks(space_before * 2 / 3), kDiskBlock, chunk_bytes_);
+  const std::optional<std::string> merged = merge(first, second, limit);
+  if (!merged) return false;
+  const bool replaced = replace_file(path_of(first), folder_ + "/" + layout::kUnfinishedChunk, *merged);
+  if (!replaced) return false;
   unlink(path_of(second).c_str());
-  first->id.last = second.id.last;
-  first->bytes = merged->size();
-  first->extent.add(second.extent);
-  sealed_space_ += space_for(first->bytes) - before;
-  sealed_.erase(first + 1);
+
+  first.id.last = second.id.last;
+  first.bytes = merged->size();
+  first.extent.add(second.extent);
+  sealed_space_ -= space_before;
+  sealed_space_ += space_for(first.bytes);
+  sealed_.erase(sealed_.begin() + static_cast<ptrdiff_t>(index + 1));
   return true;
 }
 
+/// The bytes of one chunk for both, with fewer and fewer of their samples until it fits into `limit`.
 std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& second, uint64_t limit) {
   Trace both;
   uint64_t thinned_away = 0;
@@ -175,7 +230,8 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
     Events events;
     for (const Stored* stored : {&first, &second}) {
       std::optional<Chunk> chunk = read_chunk(Fd::open_regular(path_of(*stored)));
-      if (!chunk || chunk->damaged || !chunk->sealed || chunk->id != stored->id) return std::nullopt;
+      const bool intact = chunk && !chunk->damaged && chunk->sealed && chunk->id == stored->id;
+      if (!intact) return std::nullopt;
       tables.adopt(chunk->trace, chunk->trace.events);
       events.append(chunk->trace.events);
       thinned_away += chunk->thinned_away;
@@ -183,15 +239,18 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
     both = tables.with(std::move(events));
   }
   const size_t count = both.events.samples.size();
+  constexpr double kShrinkPerTry = 0.7;
+  constexpr double kFewestExpectedSamples = 0.25;
   // Two small chunks may fit into one disk block as they are.
   double keep = first.bytes + second.bytes <= limit ? 1 : 0.5;
-  for (; keep * static_cast<double>(count + 1) > 0.25; keep *= 0.7) {
+  for (; keep * static_cast<double>(count + 1) > kFewestExpectedSamples; keep *= kShrinkPerTry) {
     const Events kept = thin(both.events, keep, random_);
     const size_t removed = count - kept.samples.size();
     ChunkWriter writer(run_, {run_.id, first.id.first, second.id.last}, thinned_away + removed);
     std::string bytes = writer.encode(both, kept, true);
-    if (bytes.size() > limit || writer.samples() > kRowsPerChunk || writer.nodes() > kRowsPerLargeChunk)
-      continue;
+    const bool fits =
+        bytes.size() <= limit && writer.samples() <= kSamplesPerChunk && writer.nodes() <= kNodesPerChunk;
+    if (!fits) continue;
     thinned_ |= removed > 0;
     return bytes;
   }

@@ -6,6 +6,9 @@
 // stand for the fewest sequence numbers, so the whole run keeps about the same resolution. The merged
 // chunk is renamed over the first of the two, and then the second is deleted. Readers ignore a chunk whose
 // numbers another one covers, so no sample counts twice at any instant.
+//
+// Each batch becomes one block of the open chunk. Room is made before a block is written, and includes the
+// block that will seal the chunk. Every sample that is offered is stored, thinned away, or in the ledger.
 #pragma once
 
 #include <deque>
@@ -49,11 +52,15 @@ class ChunkRing {
   };
 
   void store(const Trace& trace, const Events& events);
+  bool is_too_much_for_open_chunk(const Extent& more) const;
+  Open& open_chunk();
+  void report_loss(const Extent& extent);
   void store_halves(const Trace& trace, const Events& events);
   bool write_block(Open& open, const std::string& block);
   void seal();
   bool make_room(uint64_t open_bytes);
   bool drop_oldest();
+  size_t cheapest_pair() const;
   bool thin_two();
   std::optional<std::string> merge(const Stored& first, const Stored& second, uint64_t limit);
   std::string path_of(const Stored& chunk) const;

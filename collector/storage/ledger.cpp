@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "schemas/base/error.h"
 
@@ -23,31 +24,50 @@ Nanos gap_between(const Loss& a, const Loss& b) {
   return std::max(a.start, b.start) - std::min(a.end, b.end);
 }
 
+struct LossPair {
+  size_t earlier;
+  size_t later;
+};
+
+/// The joinable entries with the smallest gap below `gap_limit`, the later of which is at `from` or beyond.
+std::optional<LossPair> closest_pair(const std::vector<Loss>& losses, size_t from, Nanos gap_limit) {
+  std::optional<LossPair> closest;
+  for (size_t later = from; later < losses.size(); ++later) {
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      if (!joinable(losses[earlier], losses[later])) continue;
+      const Nanos gap = gap_between(losses[earlier], losses[later]);
+      if (gap >= gap_limit) continue;
+      gap_limit = gap;
+      closest = LossPair{earlier, later};
+    }
+  }
+  return closest;
+}
+
+void join(std::vector<Loss>& losses, LossPair pair) {
+  Loss& kept = losses[pair.earlier];
+  const Loss& absorbed = losses[pair.later];
+  kept.amount += absorbed.amount;
+  kept.cpu += absorbed.cpu;
+  kept.start = std::min(kept.start, absorbed.start);
+  kept.end = std::max(kept.end, absorbed.end);
+  losses.erase(losses.begin() + static_cast<ptrdiff_t>(pair.later));
+}
+
 }  // namespace
 
 void add_loss(std::vector<Loss>& losses, Loss loss) {
   // Only the first entry of a cause keeps its detail, which bounds the text.
   const bool repeated = std::ranges::count(losses, loss.cause, &Loss::cause) > 0;
-  loss.detail.resize(repeated ? 0 : std::min(loss.detail.size(), kMaxDetailBytes));
+  if (repeated) loss.detail.clear();
+  if (loss.detail.size() > kMaxDetailBytes) loss.detail.resize(kMaxDetailBytes);
   losses.push_back(std::move(loss));
 
+  // A full list joins any two entries. Otherwise only the new one is joined, to one that it nearly touches.
   const bool full = losses.size() > kMaxLosses;
-  Nanos smallest = full ? INT64_MAX : kNearlyTouching;
-  size_t into = 0;
-  size_t from = 0;
-  for (size_t b = full ? 1 : losses.size() - 1; b < losses.size(); ++b)
-    for (size_t a = 0; a < b; ++a)
-      if (joinable(losses[a], losses[b]) && gap_between(losses[a], losses[b]) < smallest) {
-        smallest = gap_between(losses[a], losses[b]);
-        into = a;
-        from = b;
-      }
-  if (from == 0) return;
-  losses[into].amount += losses[from].amount;
-  losses[into].cpu += losses[from].cpu;
-  losses[into].start = std::min(losses[into].start, losses[from].start);
-  losses[into].end = std::max(losses[into].end, losses[from].end);
-  losses.erase(losses.begin() + static_cast<ptrdiff_t>(from));
+  const size_t newest = losses.size() - 1;
+  const auto pair = full ? closest_pair(losses, 1, INT64_MAX) : closest_pair(losses, newest, kNearlyTouching);
+  if (pair) join(losses, *pair);
 }
 
 Ledger::Ledger(Fd file, Run run) : file_(std::move(file)), manifest_{.run = std::move(run)} {
@@ -81,17 +101,22 @@ std::string Ledger::next_revision() {
 
 bool Ledger::publish() {
   const std::string record = next_revision();
-  if (record.size() > kManifestSlotBytes || !file_.write_at(next_slot_ * kManifestSlotBytes, record))
-    return false;
-  next_slot_ ^= 1;
+  if (record.size() > kManifestSlotBytes) return false;
+  if (!file_.write_at(next_slot_ * kManifestSlotBytes, record)) return false;
+  next_slot_ = 1 - next_slot_;
   return true;
 }
 
 bool Ledger::close() {
   update([](Manifest& manifest) { manifest.closed = true; });
   if (!publish()) return false;
-  // The record that is kept goes first in the file, and one slot is intact at every instant.
-  if (next_slot_ == 1 && !publish()) return true;
+  // The recording is closed, and the rest only saves space. The record that is kept goes into the first
+  // slot, so the second must hold a closing record while that is written.
+  const bool is_only_in_first_slot = next_slot_ == 1;
+  if (is_only_in_first_slot) {
+    const bool copied = publish();
+    if (!copied) return true;
+  }
   const std::string record = next_revision();
   if (file_.write_at(0, record)) std::ignore = ftruncate(file_.get(), static_cast<off_t>(record.size()));
   return true;

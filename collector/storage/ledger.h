@@ -1,5 +1,8 @@
 // The manifest of the recording in progress. Losses go here and never through the writer's queue,
 // so that they are recorded whatever else is full.
+//
+// The file has two slots, which are written in turn, each with a higher revision. A reader takes the newest
+// that is intact, so a kill in the middle of a write loses only that revision.
 #pragma once
 
 #include <functional>

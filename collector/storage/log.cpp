@@ -16,7 +16,9 @@ void Log::open(const std::string& folder) {
 
 void Log::say(std::string_view message) {
   const std::string line = speaker_ + ": " + printable(message) + "\n";
-  if (size_ + line.size() <= kMaxLogBytes && file_.write_at(size_, line)) size_ += line.size();
+  const bool fits = size_ + line.size() <= kMaxLogBytes;
+  const bool written = fits && file_.write_at(size_, line);
+  if (written) size_ += line.size();
   std::fputs(line.c_str(), stderr);
 }
 

@@ -36,7 +36,8 @@ std::vector<std::string> result_entries(const std::string& folder) {
                               name == layout::kLog || name == layout::kControl;
     const bool of_result =
         name == layout::kPacked || name.starts_with(layout::kIndex) || is_rank(folder, name);
-    return !(recording && of_recording) && !(result && of_result);
+    const bool is_ours = (recording && of_recording) || (result && of_result);
+    return !is_ours;
   });
   // If moving is interrupted, what stays behind is still known as a result.
   std::ranges::stable_partition(names, [](const std::string& name) { return name != layout::kManifest; });
@@ -59,7 +60,8 @@ void refuse_other_files(const std::string& folder, bool for_rank) {
   for (const std::string& name : list_folder(folder)) {
     const bool old_result = layout::numbered(name, layout::kOldPrefix) && holds_result(folder + "/" + name);
     // Other ranks are making their folders at this moment.
-    if (!old_result && name != "lost+found" && !(for_rank && layout::numbered(name, layout::kRankPrefix)))
+    const bool other_rank = for_rank && layout::numbered(name, layout::kRankPrefix);
+    if (!old_result && !other_rank && name != "lost+found")
       throw Error(
           fmt::format("'{}' holds other files, such as '{}', and no result: choose another folder with -o",
                       folder, name));
@@ -111,7 +113,8 @@ Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
     throw_system_error(fmt::format("cannot write to '{}'", path));
   // Keeps apart two collectors that start at the same moment.
   const Fd turn = Fd::open(path, O_RDONLY | O_DIRECTORY);
-  if (flock(turn.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) refuse_live(path);
+  const bool locked = flock(turn.get(), LOCK_EX | LOCK_NB) == 0;
+  if (!locked && errno == EWOULDBLOCK) refuse_live(path);
 
   const std::vector<std::string> earlier = result_entries(path);
   refuse_if_live(path, earlier);

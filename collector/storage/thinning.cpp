@@ -11,18 +11,23 @@ namespace {
 
 constexpr size_t kSamplesPerTick = 32;
 constexpr size_t kFewestTicks = 4;
+// Both are a little off the round figure, so that rounding does not decide for samples of equal weight.
+constexpr double kFullGroup = 0.999;
+constexpr double kOverHalfFull = 0.51;
 
 /// What a sample's chance to survive is in proportion to.
 double measure(const Events& events, uint32_t position) {
   const auto counters = events.counters_of(position);
   const Sample& sample = events.samples[position];
-  if (is_marker(sample.kind))
-    return sample.kind == SampleKind::value ? 1 : std::max(1.0, static_cast<double>(sample.value));
-  return std::max(1.0, sample.kind == SampleKind::counter
-                           ? std::accumulate(counters.begin(), counters.end(), 0.0)
-                           : static_cast<double>(sample.weight));
+  if (sample.kind == SampleKind::value) return 1;
+  if (is_marker(sample.kind)) return std::max(1.0, static_cast<double>(sample.value));
+  if (sample.kind == SampleKind::counter)
+    return std::max(1.0, std::accumulate(counters.begin(), counters.end(), 0.0));
+  return std::max(1.0, static_cast<double>(sample.weight));
 }
 
+/// Samples that become one. The survivor is drawn as they come: each replaces it with a chance of its own
+/// measure over that of all so far, which leaves every sample a chance in proportion to its measure.
 class Group {
  public:
   Group(const Events& from, Events& to, std::mt19937_64& random) : from_(from), to_(to), random_(random) {}
@@ -31,25 +36,31 @@ class Group {
 
   void add(uint32_t position) {
     const double own = measure(from_, position);
+    const bool is_first = size_ == 0;
     size_ += own;
     weight_ += from_.samples[position].weight;
     preempted_ += from_.samples[position].preempted;
-    if (size_ == own || std::uniform_real_distribution(0.0, size_)(random_) < own) survivor_ = position;
+    const double drawn = is_first ? 0 : std::uniform_real_distribution(0.0, size_)(random_);
+    if (drawn < own) survivor_ = position;
   }
 
+  /// Emits the survivor, scaled to stand for all, and starts anew.
   void close() {
     if (size_ == 0) return;
     Sample sample = from_.samples[survivor_];
-    const Nanos weight = std::exchange(weight_, 0);
-    if (!is_marker(sample.kind)) sample.weight = weight;
+    if (!is_marker(sample.kind)) sample.weight = weight_;
     if (sample.kind == SampleKind::region || sample.kind == SampleKind::mark)
       sample.value = std::llround(size_);
-    sample.preempted = std::exchange(preempted_, 0);
-    const double scale = std::exchange(size_, 0) / measure(from_, survivor_);
+    sample.preempted = preempted_;
+    const double scale = size_ / measure(from_, survivor_);
     std::array<uint64_t, kMaxCounters> counters{};
     std::ranges::transform(from_.counters_of(survivor_), counters.begin(),
                            [&](uint64_t value) { return std::llround(static_cast<double>(value) * scale); });
     to_.add(sample, counters);
+
+    size_ = 0;
+    weight_ = 0;
+    preempted_ = 0;
   }
 
  private:
@@ -67,7 +78,8 @@ void thin_kind(const Events& events, std::span<const uint32_t> positions, double
                std::mt19937_64& random) {
   double total = 0;
   for (const uint32_t position : positions) total += measure(events, position);
-  const double full = 0.999 * total / (keep * static_cast<double>(positions.size()));
+  const double wanted_groups = keep * static_cast<double>(positions.size());
+  const double full = kFullGroup * total / wanted_groups;
   Group group(events, thinned, random);
   Group alone(events, thinned, random);
   uint32_t thread = 0;
@@ -80,11 +92,24 @@ void thin_kind(const Events& events, std::span<const uint32_t> positions, double
     // Threads share a group only where they are too short to have their own.
     const bool new_thread = events.samples[position].thread != thread;
     thread = events.samples[position].thread;
-    if (new_thread && group.size() > full * 0.51) group.close();
+    if (new_thread && group.size() > full * kOverHalfFull) group.close();
     group.add(position);
     if (group.size() >= full) group.close();
   }
   group.close();
+}
+
+/// Joins runs of neighbouring ticks, so that about `wanted` are left.
+std::vector<Tick> merge_ticks(const std::vector<Tick>& ticks, size_t wanted) {
+  const size_t run_length = ticks.size() / wanted + 1;
+  std::vector<Tick> merged;
+  for (size_t i = 0; i < ticks.size(); ++i) {
+    if (i % run_length == 0)
+      merged.push_back(ticks[i]);
+    else
+      merged.back().absorb(ticks[i]);
+  }
+  return merged;
 }
 
 }  // namespace
@@ -100,14 +125,8 @@ Events thin(const Events& events, double keep, std::mt19937_64& random) {
     first = last;
   }
 
-  const size_t merged =
-      events.ticks.size() / std::max(kFewestTicks, thinned.samples.size() / kSamplesPerTick) + 1;
-  for (size_t i = 0; i < events.ticks.size(); ++i) {
-    if (i % merged == 0)
-      thinned.ticks.push_back(events.ticks[i]);
-    else
-      thinned.ticks.back().absorb(events.ticks[i]);
-  }
+  const size_t wanted_ticks = std::max(kFewestTicks, thinned.samples.size() / kSamplesPerTick);
+  thinned.ticks = merge_ticks(events.ticks, wanted_ticks);
   return thinned;
 }
 

@@ -11,7 +11,7 @@ namespace candor {
 ///
 /// Neighbouring samples of a thread form groups of about equal weight. One of each group survives, with a
 /// chance in proportion to its weight, and carries the weight of all. So the total is exact, a thread's
-/// total and the course of time are nearly so, and any other share is unbiased. Ticks are merged alike.
+/// total and each stretch of time are nearly so, and any other share is unbiased. Ticks are merged alike.
 Events thin(const Events& events, double keep, std::mt19937_64& random);
 
 }  // namespace candor

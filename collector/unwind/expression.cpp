@@ -1,4 +1,5 @@
-// Evaluates the DWARF expressions of unwind tables, as libdw decodes them.
+// Evaluates the DWARF expressions of unwind tables, as libdw decodes them. An expression is a program for a
+// machine with a stack of 64-bit words, and its result is the word that it leaves on top.
 #include <dwarf.h>
 
 #include <algorithm>
@@ -9,6 +10,8 @@ namespace candor {
 namespace {
 
 constexpr int kMaxSteps = 256;
+constexpr size_t kMaxStackWords = 32;
+constexpr uint64_t kWordBits = 64;
 
 /// Any misuse makes it `broken`, and further results meaningless.
 class Stack {
@@ -30,7 +33,7 @@ class Stack {
   bool broken = false;
 
  private:
-  std::array<uint64_t, 32> values_{};
+  std::array<uint64_t, kMaxStackWords> values_{};
   size_t size_ = 0;
 };
 
@@ -45,11 +48,13 @@ std::optional<uint64_t> binary(uint8_t code, uint64_t a, uint64_t b) {
     case DW_OP_minus: return a - b;
     case DW_OP_mul: return a * b;
     case DW_OP_div:
-      return b == 0 ? std::nullopt : std::optional<uint64_t>(right == -1 ? 0 - a : left / right);
+      if (right == 0) return std::nullopt;
+      if (right == -1) return 0 - a;  // Dividing the lowest number by it would trap.
+      return left / right;
     case DW_OP_mod: return b == 0 ? std::nullopt : std::optional(a % b);
-    case DW_OP_shl: return b < 64 ? a << b : 0;
-    case DW_OP_shr: return b < 64 ? a >> b : 0;
-    case DW_OP_shra: return left >> std::min<uint64_t>(b, 63);
+    case DW_OP_shl: return b < kWordBits ? a << b : 0;
+    case DW_OP_shr: return b < kWordBits ? a >> b : 0;
+    case DW_OP_shra: return left >> std::min<uint64_t>(b, kWordBits - 1);
     case DW_OP_eq: return left == right;
     case DW_OP_ne: return left != right;
     case DW_OP_lt: return left < right;
@@ -72,21 +77,42 @@ void calculate(const Operation& op, Stack& stack) {
     case DW_OP_plus_uconst: return stack.push(stack.pop() + op.first);
     case DW_OP_neg: return stack.push(0 - stack.pop());
     case DW_OP_not: return stack.push(~stack.pop());
+    case DW_OP_drop: stack.pop(); return;
+    case DW_OP_abs: {
+      const uint64_t top = stack.pop();
+      const bool is_negative = static_cast<int64_t>(top) < 0;
+      return stack.push(is_negative ? 0 - top : top);
+    }
     default: break;
   }
+
   const uint64_t top = stack.pop();
-  if (op.code == DW_OP_drop) return;
-  if (op.code == DW_OP_abs) return stack.push(top >> 63 ? 0 - top : top);
   const uint64_t second = stack.pop();
-  if (op.code == DW_OP_swap || op.code == DW_OP_rot) {
-    const uint64_t third = op.code == DW_OP_rot ? stack.pop() : 0;
+  if (op.code == DW_OP_swap) {
     stack.push(top);
-    if (op.code == DW_OP_rot) stack.push(third);
-    return stack.push(second);
+    stack.push(second);
+  } else if (op.code == DW_OP_rot) {
+    const uint64_t third = stack.pop();
+    stack.push(top);
+    stack.push(third);
+    stack.push(second);
+  } else {
+    const std::optional<uint64_t> result = binary(op.code, second, top);
+    stack.broken |= !result;
+    stack.push(result.value_or(0));
   }
-  const auto result = binary(op.code, second, top);
-  stack.broken |= !result;
-  stack.push(result.value_or(0));
+}
+
+uint64_t low_bytes(uint64_t word, uint64_t bytes) {
+  if (bytes >= sizeof word) return word;
+  const uint64_t mask = (uint64_t{1} << (8 * bytes)) - 1;
+  return word & mask;
+}
+
+/// The offset in the expression that a DW_OP_skip or DW_OP_bra leads to.
+uint64_t branch_target(const Operation& branch) {
+  constexpr uint64_t kBranchBytes = 3;
+  return branch.offset + kBranchBytes + static_cast<int16_t>(branch.first);
 }
 
 }  // namespace
@@ -108,8 +134,11 @@ std::optional<Evaluated> evaluate(std::span<const Operation> expression, const R
       push_register(op.code - DW_OP_breg0, op.first);
     } else if (op.code == DW_OP_bregx) {
       push_register(op.first, op.second);
-    } else if (op.code == DW_OP_regx || (op.code >= DW_OP_reg0 && op.code <= DW_OP_reg31)) {
-      push_register(op.code == DW_OP_regx ? op.first : op.code - DW_OP_reg0, 0);
+    } else if (op.code >= DW_OP_reg0 && op.code <= DW_OP_reg31) {
+      push_register(op.code - DW_OP_reg0, 0);
+      is_address = false;
+    } else if (op.code == DW_OP_regx) {
+      push_register(op.first, 0);
       is_address = false;
     } else if (op.code == DW_OP_call_frame_cfa) {
       stack.push(cfa);
@@ -119,18 +148,17 @@ std::optional<Evaluated> evaluate(std::span<const Operation> expression, const R
       uint64_t word = 0;
       const uint64_t address = stack.pop();
       if (stack.broken || !memory.read(address, word)) return std::nullopt;
-      stack.push(op.code == DW_OP_deref_size && op.first < 8 ? word & ((uint64_t{1} << 8 * op.first) - 1)
-                                                             : word);
+      stack.push(op.code == DW_OP_deref_size ? low_bytes(word, op.first) : word);
     } else if (op.code == DW_OP_skip || op.code == DW_OP_bra) {
-      if (op.code == DW_OP_bra && stack.pop() == 0) continue;
-      const uint64_t target = op.offset + 3 + static_cast<int16_t>(op.first);
-      next = std::ranges::find(expression, target, &Operation::offset);
+      const uint64_t condition = op.code == DW_OP_bra ? stack.pop() : 1;
+      if (condition != 0) next = std::ranges::find(expression, branch_target(op), &Operation::offset);
     } else {
       calculate(op, stack);
     }
   }
   const uint64_t value = stack.pop();
-  return stack.broken ? std::nullopt : std::optional(Evaluated{value, is_address});
+  if (stack.broken) return std::nullopt;
+  return Evaluated{value, is_address};
 }
 
 }  // namespace candor

@@ -4,11 +4,15 @@
 #include <elfutils/libdw.h>
 
 #include <cstdlib>
+#include <utility>
 
 namespace candor {
 namespace {
 
 constexpr size_t kMaxOperations = 64;
+// Estimates, for `memory`.
+constexpr size_t kFileBytesPerTableByte = 8;  // Where no section header gives the table's size
+constexpr size_t kMemoryPerDebugFrameByte = 4;
 
 template <class T>
 std::string_view bytes_of(const T& value) {
@@ -17,20 +21,32 @@ std::string_view bytes_of(const T& value) {
 
 /// An ELF file with only `.debug_frame`. Given the real file, libdw would load all its DWARF.
 Fd wrap_debug_frame(GElf_Ehdr header, std::string_view table) {
-  constexpr std::string_view kNames("\0.shstrtab\0.debug_frame\0", 24);
-  header.e_phoff = header.e_phnum = 0;
+  using namespace std::string_view_literals;
+  constexpr std::string_view kNames = "\0.shstrtab\0.debug_frame\0"sv;
+  constexpr size_t kSections = 3;  // The null section, the names, and the table
+  const uint64_t names_offset = sizeof header + kSections * sizeof(Elf64_Shdr);
+  const uint64_t table_offset = names_offset + kNames.size();
+
+  header.e_phoff = 0;
+  header.e_phnum = 0;
   header.e_shoff = sizeof header;
-  header.e_shnum = 3;
+  header.e_shnum = kSections;
   header.e_shstrndx = 1;
-  const uint64_t names_at = sizeof header + 3 * sizeof(Elf64_Shdr);
-  const Elf64_Shdr sections[3] = {
-      {},
-      {.sh_name = 1, .sh_type = SHT_STRTAB, .sh_offset = names_at, .sh_size = kNames.size()},
-      {.sh_name = 11,
-       .sh_type = SHT_PROGBITS,
-       .sh_offset = names_at + kNames.size(),
-       .sh_size = table.size()}};
-  return Fd::holding(std::string(bytes_of(header)).append(bytes_of(sections)).append(kNames).append(table));
+  const Elf64_Shdr sections[kSections] = {{},
+                                          {.sh_name = kNames.find(".shstrtab"),
+                                           .sh_type = SHT_STRTAB,
+                                           .sh_offset = names_offset,
+                                           .sh_size = kNames.size()},
+                                          {.sh_name = kNames.find(".debug_frame"),
+                                           .sh_type = SHT_PROGBITS,
+                                           .sh_offset = table_offset,
+                                           .sh_size = table.size()}};
+
+  std::string bytes(bytes_of(header));
+  bytes += bytes_of(sections);
+  bytes += kNames;
+  bytes += table;
+  return Fd::holding(bytes);
 }
 
 bool copy_expression(const Dwarf_Op* ops, size_t count, Expression& expression) {
@@ -44,22 +60,25 @@ bool copy_expression(const Dwarf_Op* ops, size_t count, Expression& expression) 
 /// The N of "saved at CFA + N", zero for "unchanged", or nothing for any other rule.
 std::optional<int16_t> simple_offset(const Expression& expression) {
   if (expression.empty()) return 0;
-  if (expression.size() != 2 || expression[0].code != DW_OP_call_frame_cfa ||
-      expression[1].code != DW_OP_plus_uconst)
-    return std::nullopt;
+  const bool is_cfa_plus_constant = expression.size() == 2 && expression[0].code == DW_OP_call_frame_cfa &&
+                                    expression[1].code == DW_OP_plus_uconst;
+  if (!is_cfa_plus_constant) return std::nullopt;
   const auto offset = static_cast<int64_t>(expression[1].first);
-  return offset != 0 && offset == static_cast<int16_t>(offset) ? std::optional<int16_t>(offset)
-                                                               : std::nullopt;
+  if (offset == 0 || !std::in_range<int16_t>(offset)) return std::nullopt;
+  return static_cast<int16_t>(offset);
 }
 
+/// The simple rule that says the same as `complex`, if there is one.
 Rule simplify(const ComplexRule& complex) {
   const Rule general{.kind = Rule::Kind::complex};
   const Operation& cfa = complex.cfa.front();
   const auto cfa_offset = static_cast<int64_t>(cfa.second);
+  const bool cfa_is_register_plus_offset = complex.cfa.size() == 1 && cfa.code == DW_OP_bregx &&
+                                           cfa.first < arch::kRegisterCount &&
+                                           std::in_range<int32_t>(cfa_offset);
   const auto return_offset = simple_offset(complex.registers[arch::kReturnAddress]);
-  if (complex.signal_frame || complex.cfa.size() != 1 || cfa.code != DW_OP_bregx ||
-      cfa.first >= arch::kRegisterCount || cfa_offset != static_cast<int32_t>(cfa_offset) || !return_offset)
-    return general;
+  if (complex.signal_frame || !cfa_is_register_plus_offset || !return_offset) return general;
+
   Rule rule{Rule::Kind::simple, static_cast<uint8_t>(cfa.first), *return_offset,
             static_cast<int32_t>(cfa_offset)};
   for (size_t i = 0; i < rule.saved.size(); ++i) {
@@ -77,7 +96,7 @@ std::unique_ptr<FrameTable> FrameTable::from_eh_frame(const ElfFile& file) {
   table->table_ = dwarf_getcfi_elf(file.handle());
   table->refused_ = unbounded_rules(file, true);
   const ElfFile::Section* section = file.section(".eh_frame");
-  table->memory_ = section ? section->header.sh_size : file.file()->size() / 8;
+  table->memory_ = section ? section->header.sh_size : file.file()->size() / kFileBytesPerTableByte;
   return table->table_ ? std::move(table) : nullptr;
 }
 
@@ -87,7 +106,7 @@ std::unique_ptr<FrameTable> FrameTable::from_debug_frame(const ElfFile& file) {
   if (!section || file.header().e_ident[EI_CLASS] != ELFCLASS64) return nullptr;
   const std::string_view contents = ElfFile::contents(*section);
   std::unique_ptr<FrameTable> table(new FrameTable);
-  table->memory_ = 4 * contents.size();
+  table->memory_ = kMemoryPerDebugFrameByte * contents.size();
   table->container_ = ElfFile::open(wrap_debug_frame(file.header(), contents), ElfFile::Access::read);
   if (!table->container_) return nullptr;
   table->refused_ = unbounded_rules(*table->container_, false);
@@ -117,16 +136,16 @@ Rule FrameTable::rule_at(uint64_t address, ComplexRule& complex) const {
   size_t count = 0;
   for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
     const bool is_return = number == arch::kReturnAddress;
-    Dwarf_Op storage[3];
-    if (dwarf_frame_register(found, is_return ? return_column : static_cast<int>(number), storage, &ops,
-                             &count) ||
-        !copy_expression(ops, count, complex.registers[number]))
-      return malformed;
+    const int column = is_return ? return_column : static_cast<int>(number);
+    Dwarf_Op storage[3];  // As much as libdw asks for
+    if (dwarf_frame_register(found, column, storage, &ops, &count) != 0) return malformed;
+    if (!copy_expression(ops, count, complex.registers[number])) return malformed;
     // Only here does "undefined" count: libdw also says it of saved registers that a table leaves out.
-    if (is_return && count == 0 && ops != nullptr) return {.kind = Rule::Kind::root};
+    const bool is_undefined = count == 0 && ops != nullptr;
+    if (is_return && is_undefined) return {.kind = Rule::Kind::root};
   }
-  if (dwarf_frame_cfa(found, &ops, &count) != 0 || count == 0 || !copy_expression(ops, count, complex.cfa))
-    return malformed;
+  if (dwarf_frame_cfa(found, &ops, &count) != 0) return malformed;
+  if (count == 0 || !copy_expression(ops, count, complex.cfa)) return malformed;
   return simplify(complex);
 }
 

@@ -1,3 +1,17 @@
+// A step turns the registers of one frame into those of its caller. The rule at the frame's address says how
+// to compute the canonical frame address (CFA), which is the caller's stack pointer, and where the return
+// address and the saved registers lie from there. The ways to step, from the surest down:
+//
+//   step_simple, step_complex   by the rule of an unwind table
+//   scan                        the rule needs a register that was not captured: search for the return
+//   address step_frameless              no table, in the innermost frame: the return address is where the
+//   call put it step_by_frame_pointer       no table: follow the chain of saved frame pointers
+//
+// Invariants:
+//   - A step that fails changes no register, so the walk can go on later with other memory.
+//   - Except across a signal frame, the stack pointer never falls, and rises by at most kMaxFrameBytes. One
+//     unsigned subtraction checks both, since a fall wraps around to a huge rise.
+//   - A walk ends with a reason, and that is `exact` only at a root or the end of the frame pointers' chain.
 #include "collector/unwind/unwinder.h"
 
 #include <optional>
@@ -13,6 +27,8 @@ constexpr uint64_t kWord = sizeof(uint64_t);
 constexpr uint64_t kMaxScanBytes = 64 * kKiB;
 constexpr uint64_t kMaxLeafBytes = 4 * kKiB;
 constexpr uint64_t kMaxFrameBytes = kGiB;
+constexpr uint64_t kCfaAlignment = 16;
+constexpr uint64_t kNoSlot = 0;  // The return address was in a register.
 
 constexpr uint64_t kSurvivesCalls = [] {
   uint64_t mask = 0;
@@ -30,8 +46,9 @@ class Walker {
     while (true) {
       if (site->rule.kind == Kind::root) return StackEnd::exact;
       if (frames.size() >= limit) return StackEnd::too_deep;
-      memory_.take_miss();
-      if (const Stop stop = step(*site)) return *stop;
+      forget_misses();
+      const Stop stop = step(*site);
+      if (stop) return *stop;
       if (registers_.pc() == 0) return StackEnd::bad_unwind_info;
       site = &code_.locate(registers_.pc(), cursor_.is_return);
       if (site->kind == ModuleKind::unmapped) return StackEnd::unmapped_code;
@@ -50,6 +67,9 @@ class Walker {
     }
   }
 
+  void forget_misses() { memory_.take_miss(); }
+
+  /// Blames the window if a read fell outside it.
   StackEnd failure(StackEnd otherwise) { return memory_.take_miss() ? StackEnd::beyond_window : otherwise; }
 
   /// Moves to a caller whose return address `word` was found at `slot`.
@@ -65,36 +85,51 @@ class Walker {
 
   Stop step_simple(const Rule& rule) {
     uint64_t base = 0;
-    if (memory_.read_register(registers_, rule.cfa_register, base) &&
-        (rule.return_offset != 0 || !arch::kHasLinkRegister || registers_.has(arch::kReturnAddress)))
-      return step_to(base + rule.cfa_offset, rule);
+    const bool has_base = memory_.read_register(registers_, rule.cfa_register, base);
+    const bool can_find_return = !returns_by_link_register(rule) || registers_.has(arch::kReturnAddress);
+    if (has_base && can_find_return) return step_to(base + rule.cfa_offset, rule);
     if (memory_.take_miss()) return StackEnd::beyond_window;
     return scan(rule);
   }
 
+  static bool returns_by_link_register(const Rule& rule) {
+    return arch::kHasLinkRegister && rule.return_offset == 0;
+  }
+
+  /// Applies a simple rule whose CFA is known.
   Stop step_to(uint64_t cfa, const Rule& rule) {
     const uint64_t sp = registers_.sp();
-    const bool in_link_register = arch::kHasLinkRegister && rule.return_offset == 0;
-    if (cfa - sp > kMaxFrameBytes || (!in_link_register && (cfa == sp || rule.return_offset == 0)))
-      return StackEnd::bad_unwind_info;
-    const uint64_t slot = in_link_register ? 0 : cfa + rule.return_offset;
+    if (cfa - sp > kMaxFrameBytes) return StackEnd::bad_unwind_info;
+
+    uint64_t slot = kNoSlot;
     uint64_t word = 0;
-    if (!(in_link_register ? memory_.read_register(registers_, arch::kReturnAddress, word)
-                           : memory_.read(slot, word)))
-      return StackEnd::beyond_window;
-    for (size_t i = 0; i < rule.saved.size(); ++i)
+    if (returns_by_link_register(rule)) {
+      if (!memory_.read_register(registers_, arch::kReturnAddress, word)) return StackEnd::beyond_window;
+    } else {
+      const bool has_room_for_return = cfa != sp && rule.return_offset != 0;
+      if (!has_room_for_return) return StackEnd::bad_unwind_info;
+      slot = cfa + rule.return_offset;
+      if (!memory_.read(slot, word)) return StackEnd::beyond_window;
+    }
+
+    for (size_t i = 0; i < rule.saved.size(); ++i) {
+      if (rule.saved[i] == 0) continue;
+      const uint64_t saved_at = cfa + rule.saved[i];
       // In an epilogue, tables still name the slots of registers that have been popped.
-      if (rule.saved[i] != 0 && cfa + rule.saved[i] >= sp)
-        registers_.set_saved_at(arch::kCalleeSaved[i], cfa + rule.saved[i]);
+      const bool is_popped = saved_at < sp;
+      if (!is_popped) registers_.set_saved_at(arch::kCalleeSaved[i], saved_at);
+    }
     enter_caller(cfa, slot, word);
     return std::nullopt;
   }
 
   Stop step_complex(const ComplexRule& rule) {
+    constexpr uint64_t kLinkRegister = arch::kHasLinkRegister ? Registers::bit(arch::kReturnAddress) : 0;
     const auto cfa = evaluate(rule.cfa, registers_, 0, memory_);
     if (!cfa) return failure(StackEnd::register_unknown);
+
     Registers caller = registers_;
-    caller.known &= kSurvivesCalls | (arch::kHasLinkRegister ? Registers::bit(arch::kReturnAddress) : 0);
+    caller.known &= kSurvivesCalls | kLinkRegister;
     caller.set(arch::kStackPointer, cfa->value);
     for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
       if (rule.registers[number].empty()) continue;
@@ -107,15 +142,18 @@ class Walker {
       else
         caller.set(number, result->value);
     }
-    const unsigned source = caller.has(arch::kProgramCounter) ? arch::kProgramCounter : arch::kReturnAddress;
+
+    const unsigned pc_source =
+        caller.has(arch::kProgramCounter) ? arch::kProgramCounter : arch::kReturnAddress;
     uint64_t word = 0;
     uint64_t sp = 0;
-    if (!memory_.read_register(caller, source, word) ||
-        !memory_.read_register(caller, arch::kStackPointer, sp))
-      return failure(StackEnd::bad_unwind_info);
+    if (!memory_.read_register(caller, pc_source, word)) return failure(StackEnd::bad_unwind_info);
+    if (!memory_.read_register(caller, arch::kStackPointer, sp)) return failure(StackEnd::bad_unwind_info);
     // A signal handler may run on a stack of its own.
     if (!rule.signal_frame && sp - registers_.sp() > kMaxFrameBytes) return StackEnd::bad_unwind_info;
-    const uint64_t slot = caller.in_memory & Registers::bit(source) ? caller.values[source] : 0;
+
+    const bool pc_was_on_stack = (caller.in_memory & Registers::bit(pc_source)) != 0;
+    const uint64_t slot = pc_was_on_stack ? caller.values[pc_source] : kNoSlot;
     registers_ = caller;
     enter_caller(sp, slot, word, rule.signal_frame ? caller.known : kSurvivesCalls);
     cursor_.is_return = !rule.signal_frame;
@@ -125,23 +163,32 @@ class Walker {
   /// The site of `word` if it can be a return address.
   const CodeMap::Site* as_return_address(uint64_t word) {
     const CodeMap::Site& site = code_.locate(arch::strip_signature(word), true);
-    return site.kind == ModuleKind::unmapped || site.rule.kind == Kind::misplaced ? nullptr : &site;
+    const bool follows_a_call = site.kind != ModuleKind::unmapped && site.rule.kind != Kind::misplaced;
+    return follows_a_call ? &site : nullptr;
   }
 
   /// A stub or leaf function that has pushed nothing still has its return address where the call put it.
   bool step_frameless(CodeAddress place) {
     const uint64_t sp = registers_.sp();
     uint64_t word = 0;
-    if (!(arch::kHasLinkRegister ? memory_.read_register(registers_, arch::kReturnAddress, word)
-                                 : memory_.read(sp, word)))
-      return false;
+    const bool has_word = arch::kHasLinkRegister
+                              ? memory_.read_register(registers_, arch::kReturnAddress, word)
+                              : memory_.read(sp, word);
+    if (!has_word) return false;
     const CodeMap::Site* caller = as_return_address(word);
     if (!caller || caller->kind != ModuleKind::elf) return false;
+
+    // The word may be stale. It is believed for a call to just before here, from another file, or to a stub.
     const int32_t distance = caller->rule.call_distance;
-    const bool called_nearby = distance != Rule::kIndirect &&
-                               registers_.pc() - (arch::strip_signature(word) + distance) < kMaxLeafBytes;
-    if (!called_nearby && caller->place.code == place.code && !code_.in_plt(place)) return false;
-    enter_caller(arch::kHasLinkRegister ? sp : sp + kWord, arch::kHasLinkRegister ? 0 : sp, word);
+    const uint64_t call_target = arch::strip_signature(word) + distance;
+    const bool called_nearby = distance != Rule::kIndirect && registers_.pc() - call_target < kMaxLeafBytes;
+    const bool from_other_file = caller->place.code != place.code;
+    if (!called_nearby && !from_other_file && !code_.in_plt(place)) return false;
+
+    if (arch::kHasLinkRegister)
+      enter_caller(sp, kNoSlot, word);
+    else
+      enter_caller(sp + kWord, sp, word);
     return true;
   }
 
@@ -150,19 +197,32 @@ class Walker {
     if (kind == ModuleKind::unmapped) return StackEnd::unmapped_code;
     const StackEnd no_table =
         kind == ModuleKind::unreadable ? StackEnd::unreadable_code : StackEnd::no_unwind_info;
-    if (!cursor_.is_return && kind == ModuleKind::elf && step_frameless(site.place)) return std::nullopt;
-    memory_.take_miss();
+    const bool may_be_frameless = !cursor_.is_return && kind == ModuleKind::elf;
+    if (may_be_frameless) {
+      const bool stepped = step_frameless(site.place);
+      if (stepped) return std::nullopt;
+    }
+    forget_misses();
+    return step_by_frame_pointer(no_table);
+  }
 
+  /// The frame pointer points to two words: the caller's frame pointer, and the return address.
+  /// `no_table` is the reason to give if it does not.
+  Stop step_by_frame_pointer(StackEnd no_table) {
     uint64_t fp = 0;
     if (!memory_.read_register(registers_, arch::kFramePointer, fp)) return failure(no_table);
-    if (fp == 0 && followed_frame_pointer_ == registers_.sp()) return StackEnd::exact;  // The chain's end
-    if (fp % kWord != 0 || fp - registers_.sp() > kMaxFrameBytes) return no_table;
+    const bool came_by_frame_pointer = sp_after_frame_pointer_ == registers_.sp();
+    if (fp == 0 && came_by_frame_pointer) return StackEnd::exact;  // The chain's end
+    const bool points_into_stack = fp % kWord == 0 && fp - registers_.sp() <= kMaxFrameBytes;
+    if (!points_into_stack) return no_table;
+
+    const uint64_t slot = fp + kWord;
     uint64_t word = 0;
-    if (!memory_.read(fp + kWord, word)) return StackEnd::beyond_window;
+    if (!memory_.read(slot, word)) return StackEnd::beyond_window;
     if (!as_return_address(word)) return no_table;
     registers_.set_saved_at(arch::kFramePointer, fp);
-    enter_caller(fp + 2 * kWord, fp + kWord, word, Registers::bit(arch::kFramePointer));
-    followed_frame_pointer_ = registers_.sp();
+    enter_caller(slot + kWord, slot, word, Registers::bit(arch::kFramePointer));
+    sp_after_frame_pointer_ = registers_.sp();
     cursor_.frame_pointers = true;
     return std::nullopt;
   }
@@ -172,40 +232,45 @@ class Walker {
   /// unwind from it.
   Stop scan(Rule rule) {
     if (rule.return_offset == 0) return StackEnd::register_unknown;
-    const uint64_t pc = registers_.pc() - cursor_.is_return;
+    const uint64_t pc = cursor_.is_return ? registers_.pc() - 1 : registers_.pc();  // Inside the call
     const uint64_t sp = registers_.sp();
     for (uint64_t slot = sp; slot < sp + kMaxScanBytes; slot += kWord) {
       uint64_t word = 0;
       if (!memory_.read(slot, word)) break;
       const uint64_t cfa = slot - rule.return_offset;
-      const CodeMap::Site* caller = cfa % 16 == 0 ? as_return_address(word) : nullptr;
+      if (cfa % kCfaAlignment != 0) continue;
+      const CodeMap::Site* caller = as_return_address(word);
       if (!caller || caller->rule.kind == Kind::none) continue;
       const int32_t distance = caller->rule.call_distance;
-      if (distance == Rule::kIndirect ? !unwinds_from(cfa, rule)
-                                      : !code_.call_reaches(arch::strip_signature(word) + distance, pc))
-        continue;
+      const uint64_t call_target = arch::strip_signature(word) + distance;
+      const bool leads_here =
+          distance == Rule::kIndirect ? unwinds_from(cfa, rule) : code_.call_reaches(call_target, pc);
+      if (!leads_here) continue;
       cursor_.scanned = true;
       return step_to(cfa, rule);
     }
     return StackEnd::register_unknown;
   }
 
+  /// Tries the rest of the walk on a copy. A trial starts no other, which bounds the work.
   bool unwinds_from(uint64_t cfa, const Rule& rule) {
     if (on_trial_) return false;
     Cursor cursor = cursor_;
     Walker trial(cursor, code_, memory_);
     trial.on_trial_ = true;
     std::vector<Frame> frames;
-    return !trial.step_to(cfa, rule) && trial.run(frames, kMaxStackFrames) == StackEnd::exact;
+    const Stop stop = trial.step_to(cfa, rule);
+    if (stop) return false;
+    return trial.run(frames, kMaxStackFrames) == StackEnd::exact;
   }
 
   Cursor& cursor_;
   Registers& registers_;
   CodeMap& code_;
   StackMemory& memory_;
-  uint64_t slot_ = 0;
+  uint64_t slot_ = kNoSlot;  // Of the last step, like `word_`: see Frame.
   uint64_t word_ = 0;
-  uint64_t followed_frame_pointer_ = 0;  // The stack pointer after the last such step
+  uint64_t sp_after_frame_pointer_ = 0;  // After the last step by frame pointer
   bool on_trial_ = false;
 };
 

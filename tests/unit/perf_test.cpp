@@ -52,7 +52,9 @@ std::string transcript(const std::string& bytes) {
   Transcript sink;
   RecordSource source;
   const ParsedRecord parsed = dispatch_record(bytes, source, sink);
-  return parsed.malformed ? "malformed" : parsed.lost != 0 ? fmt::format("lost {}", parsed.lost) : sink.text;
+  if (parsed.malformed) return "malformed";
+  if (parsed.lost != 0) return fmt::format("lost {}", parsed.lost);
+  return sink.text;
 }
 
 TEST_CASE("records come out of the ring whole, wherever it wraps") {
@@ -140,7 +142,12 @@ TEST_CASE("a group's counts become what each thread has counted since its last s
     }
     std::vector<std::array<uint64_t, 2>> counts;
   } sink;
-  RecordSource source{0, SampleKind::counter, 100, 1, 2, true, true};
+  RecordSource source{.kind = SampleKind::counter,
+                      .period = 100,
+                      .first_counter = 1,
+                      .counter_count = 2,
+                      .reads_group = true,
+                      .counts_lost = true};
   for (const auto& [task, first, second] :
        {std::array<uint64_t, 3>{kTask, 100, 7}, {kTask << 1, 100, 3}, {kTask, 205, 9}})
     CHECK_FALSE(dispatch_record(record(PERF_RECORD_SAMPLE, 0, {task, 5, 2, 0, first, 0, second, 0, 0, 0, 0}),

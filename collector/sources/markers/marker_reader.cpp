@@ -12,6 +12,8 @@ namespace {
 
 // A program that writes as fast as we read must not keep us from the rings.
 constexpr size_t kMaxEventsAtOnce = size_t{1} << 17;
+constexpr size_t kEventsInFullLanes =
+    size_t{CANDOR_LANES} * (CANDOR_LANE_CELLS + 1);  // With those read ahead
 
 constexpr const char* kCannotCreate = "markers will not be recorded, since their memory cannot be created";
 
@@ -21,15 +23,18 @@ uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_REL
 
 bool is_sign_of_lost_markers(std::string_view path, uint64_t size) {
   const uint64_t page = getpagesize();
+  const uint64_t sign_bytes = (CANDOR_SIGN_BYTES + page - 1) / page * page;
   // The kernel names shared anonymous memory after /dev/zero.
-  return path.starts_with("/dev/zero") && size == (CANDOR_SIGN_BYTES + page - 1) / page * page;
+  return path.starts_with("/dev/zero") && size == sign_bytes;
 }
 
 MarkerReader::MarkerReader() : file_(memfd_create(CANDOR_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   static_assert(std::tuple_size_v<decltype(lanes_)> == CANDOR_LANES);
-  // The seals keep the target from shrinking the memory under us. Its pages exist only once they are used.
-  if (!file_ || ftruncate(file_.get(), sizeof(candor_memory)) != 0 ||
-      fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+  if (!file_) throw_system_error(kCannotCreate);
+  // Its pages exist only once they are used.
+  if (ftruncate(file_.get(), sizeof(candor_memory)) != 0) throw_system_error(kCannotCreate);
+  // This keeps the target from shrinking the memory under us.
+  if (fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
     throw_system_error(kCannotCreate);
   for (Lane& lane : lanes_) lane.window = map_first_window();
   first_window_ = map_first_window();
@@ -49,11 +54,14 @@ MarkerReader::Window MarkerReader::map_first_window() const {
 const candor_cell* MarkerReader::next_cell(size_t index) {
   Lane& lane = lanes_[index];
   const size_t offset = candor_cell_offset(index, lane.position);
-  const size_t number = offset / CANDOR_WINDOW_STEP;
-  if (std::exchange(lane.window_number, number) != number &&
-      mmap(lane.window.get(), CANDOR_WINDOW_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED, file_.get(),
-           static_cast<off_t>(number * CANDOR_WINDOW_STEP)) == MAP_FAILED)
-    throw_system_error("cannot map the markers' memory");
+  const size_t window_number = offset / CANDOR_WINDOW_STEP;
+  if (window_number != lane.window_number) {
+    lane.window_number = window_number;
+    const auto window_offset = static_cast<off_t>(window_number * CANDOR_WINDOW_STEP);
+    const void* moved = mmap(lane.window.get(), CANDOR_WINDOW_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED,
+                             file_.get(), window_offset);
+    if (moved == MAP_FAILED) throw_system_error("cannot map the markers' memory");
+  }
   return reinterpret_cast<const candor_cell*>(lane.window.get() + offset % CANDOR_WINDOW_STEP);
 }
 
@@ -61,6 +69,7 @@ void MarkerReader::publish() const {
   setenv(CANDOR_MEMORY_VARIABLE, fmt::format("/proc/{}/fd/{}", getpid(), file_.get()).c_str(), 1);
 }
 
+/// Copies the event at the lane's position into `next`, and moves past it. False if there is no valid one.
 bool MarkerReader::try_read(size_t index, uint64_t head) {
   Lane& lane = lanes_[index];
   const candor_cell* shared = next_cell(index);
@@ -68,10 +77,13 @@ bool MarkerReader::try_read(size_t index, uint64_t head) {
   if (__atomic_load_n(&shared->seal, __ATOMIC_ACQUIRE) != CANDOR_SEAL(lane.position)) return false;
   const candor_cell cell = *shared;
   if (cell.time > checked_at_) checked_at_ = now();
-  const uint64_t cells = 1 + (cell.name_length + sizeof cell - 1) / sizeof cell;
-  if (cell.kind < CANDOR_BEGIN || cell.kind > CANDOR_RESUME || cell.name_length > CANDOR_LONGEST_NAME ||
-      cells > head - lane.position || cell.time < created_ || cell.time > checked_at_)
-    return false;
+  const uint64_t name_cells = (cell.name_length + sizeof cell - 1) / sizeof cell;
+  const uint64_t cells = 1 + name_cells;
+  const bool is_known_kind = cell.kind >= CANDOR_BEGIN && cell.kind <= CANDOR_RESUME;
+  const bool name_fits = cell.name_length <= CANDOR_LONGEST_NAME && cells <= head - lane.position;
+  const bool time_is_possible = cell.time >= created_ && cell.time <= checked_at_;
+  if (!is_known_kind || !name_fits || !time_is_possible) return false;
+
   MarkerEvent& event = lane.next;
   event.kind = static_cast<MarkerEvent::Kind>(cell.kind);
   event.pid = cell.pid;
@@ -83,43 +95,60 @@ bool MarkerReader::try_read(size_t index, uint64_t head) {
   return true;
 }
 
-void MarkerReader::fetch(size_t index) {
+/// For a cell that holds no sealed event. Its writer may only be preempted, so it gets some time. If it has
+/// died, one event is lost, and the cells up to the next sealed one are skipped.
+bool MarkerReader::give_up_on_cell(Lane& lane) {
+  if (lane.skipping) return true;
+  if (lane.unsealed_since == 0) lane.unsealed_since = now();
+  if (now() - lane.unsealed_since < seal_timeout_) return false;
+  ++unreadable_;
+  lane.skipping = true;
+  return true;
+}
+
+/// Fills the lane's `next`, if it is empty and there is an event.
+void MarkerReader::read_ahead(size_t index) {
   Lane& lane = lanes_[index];
   candor_lane& shared = memory_->lanes[index];
   const uint64_t head = load(shared.head);
   if (lane.has_next || head == lane.position) return;
-  if (head - lane.position > CANDOR_LANE_CELLS) {
+  const bool head_is_corrupt = head - lane.position > CANDOR_LANE_CELLS;
+  if (head_is_corrupt) {
     ++unreadable_;
     lane.position = head;
   }
-  while (lane.position != head && !(lane.has_next = try_read(index, head))) {
-    // Its writer may only be preempted. If it has died, the next sealed event is searched for.
-    if (!lane.skipping) {
-      if (lane.stuck_since == 0) lane.stuck_since = now();
-      if (now() - lane.stuck_since < patience_) return;
-      ++unreadable_;
-    }
-    lane.skipping = true;
+  while (lane.position != head) {
+    lane.has_next = try_read(index, head);
+    if (lane.has_next) break;
+    const bool skip = give_up_on_cell(lane);
+    if (!skip) return;
     ++lane.position;
   }
-  lane.stuck_since = 0;
+  lane.unsealed_since = 0;
   lane.skipping = false;
   // Release: we have finished with these cells.
   __atomic_store_n(&shared.tail, lane.position, __ATOMIC_RELEASE);
 }
 
+MarkerReader::Lane* MarkerReader::earliest_lane(Nanos until) {
+  Lane* earliest = nullptr;
+  for (Lane& lane : lanes_) {
+    if (!lane.has_next || lane.next.time > until) continue;
+    if (!earliest || lane.next.time < earliest->next.time) earliest = &lane;
+  }
+  return earliest;
+}
+
 void MarkerReader::read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit) {
-  for (size_t index = 0; index < lanes_.size(); ++index) fetch(index);
-  for (size_t left = patience_ > 0 ? kMaxEventsAtOnce : size_t{CANDOR_LANES} * (CANDOR_LANE_CELLS + 1);
-       left > 0; --left) {
-    Lane* earliest = nullptr;
-    for (Lane& lane : lanes_)
-      if (lane.has_next && lane.next.time <= time && (!earliest || lane.next.time < earliest->next.time))
-        earliest = &lane;
+  for (size_t index = 0; index < lanes_.size(); ++index) read_ahead(index);
+  const bool is_final_read = seal_timeout_ == 0;
+  const size_t most_events = is_final_read ? kEventsInFullLanes : kMaxEventsAtOnce;
+  for (size_t visited = 0; visited < most_events; ++visited) {
+    Lane* earliest = earliest_lane(time);
     if (!earliest) return;
     visit(earliest->next);
     earliest->has_next = false;
-    fetch(earliest - lanes_.data());
+    read_ahead(earliest - lanes_.data());
   }
 }
 

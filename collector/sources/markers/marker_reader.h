@@ -1,5 +1,10 @@
 // The collector's end of the memory that candor/markers.h writes to. The target can put anything there, so
 // each event is copied out before it is checked, and our own place in each lane is kept here.
+//
+// A lane is a ring of cells. A writer reserves cells by moving `head`, fills them, and last seals the first
+// with a number that depends on its position. An event is one cell, and its name fills those after it. We
+// read at `position`, and publish that as `tail`, which the writers do not pass. Each lane's next event is
+// read ahead, and the earliest of those is passed on.
 #pragma once
 
 #include <array>
@@ -26,7 +31,7 @@ class MarkerReader final : public MarkerSource {
   void publish() const;
 
   void read_until(Nanos time, const std::function<void(const MarkerEvent&)>& visit) override;
-  void stop_waiting() override { patience_ = 0; }
+  void stop_waiting() override { seal_timeout_ = 0; }
   uint64_t take_dropped() override;
   uint32_t failed_pid() const override;
 
@@ -40,16 +45,18 @@ class MarkerReader final : public MarkerSource {
     Window window;  // It moves along with `position`, since our address space may be limited too.
     size_t window_number = 0;
     uint64_t position = 0;
-    uint64_t dropped = 0;  // As far as it has been reported
-    Nanos stuck_since = 0;
-    bool skipping = false;
+    uint64_t dropped = 0;      // As far as it has been reported
+    Nanos unsealed_since = 0;  // When the cell at `position` was first found unsealed
+    bool skipping = false;     // Searching for the next sealed event
     bool has_next = false;
     MarkerEvent next;
   };
 
   Window map_first_window() const;
   const candor_cell* next_cell(size_t index);
-  void fetch(size_t index);
+  Lane* earliest_lane(Nanos until);
+  void read_ahead(size_t index);
+  bool give_up_on_cell(Lane& lane);
   bool try_read(size_t index, uint64_t head);
 
   Fd file_;
@@ -58,7 +65,7 @@ class MarkerReader final : public MarkerSource {
   std::array<Lane, 8> lanes_;
   Nanos created_ = now();
   Nanos checked_at_ = 0;  // No event is later than the clock was then.
-  Nanos patience_ = kSecond;
+  Nanos seal_timeout_ = kSecond;
   uint64_t unreadable_ = 0;
 };
 

@@ -35,11 +35,13 @@ Fd open_event(perf_event_attr attr, uint32_t pid, int cpu, int leader) {
 std::string explain_denial(int error) {
   const std::string start = fmt::format("perf events are denied (perf_event_open: {})", std::strerror(error));
   const auto paranoid = kernel_setting("perf_event_paranoid");
-  if (paranoid > 2 && error != ENOSYS)
+  constexpr int kHighestUsableParanoid = 2;
+  if (paranoid > kHighestUsableParanoid && error != ENOSYS)
     return fmt::format(
         "{} by kernel.perf_event_paranoid={}; allow them with `sysctl kernel.perf_event_paranoid=2`", start,
         *paranoid);
-  if (status_field(getpid(), "Seccomp") == "2")
+  const bool has_seccomp_filter = status_field(getpid(), "Seccomp") == "2";
+  if (has_seccomp_filter)
     return start + " by a seccomp filter; allow that call, as `docker run --cap-add PERFMON` does";
   if (!paranoid) return start + "; the kernel needs CONFIG_PERF_EVENTS";
   if (error == EINVAL || error == E2BIG) return start + "; Candor needs Linux 4.4 or later";

@@ -1,13 +1,21 @@
+// A record is a header and then 64-bit words, in an order that perf_event_open(2) fixes. With our settings:
+//
+//   sample:     task, time, [the group's counts], call chain, registers, stack
+//   any other:  its own fields, task, time
+//
+// A record that is shorter than its fields is `malformed`, and nothing of it reaches the sink.
 #include "collector/sources/perf/perf_records.h"
 
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace candor {
 namespace {
 
-constexpr size_t kCommonBytes = 16;  // kRecordFields
+constexpr size_t kCommonBytes = sizeof(TaskId) + sizeof(Nanos);  // kRecordFields
+constexpr size_t kSmallestRecord = sizeof(perf_event_header) + kCommonBytes;
 
 /// Reading past the end gives zeros, and makes the record `overrun`.
 class Fields {
@@ -21,6 +29,7 @@ class Fields {
     if (!overrun) std::memcpy(&value, bytes.data(), sizeof value);
     return value;
   }
+  void skip_word() { take_bytes(sizeof(uint64_t)); }
   std::string_view take_bytes(uint64_t count) {
     overrun |= count > rest_.size();
     if (overrun) return {};
@@ -29,7 +38,9 @@ class Fields {
     return bytes;
   }
   std::span<const uint64_t> take_words(uint64_t count) {
-    const std::string_view bytes = take_bytes(std::min<uint64_t>(count, UINT16_MAX) * sizeof(uint64_t));
+    // No record holds that many, and the limit keeps the product from overflowing.
+    const uint64_t limited_count = std::min<uint64_t>(count, UINT16_MAX);
+    const std::string_view bytes = take_bytes(limited_count * sizeof(uint64_t));
     return {reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / sizeof(uint64_t)};
   }
   std::string_view text() const { return rest_.substr(0, rest_.find('\0')); }
@@ -40,21 +51,59 @@ class Fields {
   std::string_view rest_;
 };
 
-void take_counters(Fields& in, RecordSource& source, RawSample& sample) {
-  RecordSource::Counts counts{source.period};
-  if (source.reads_group) {
-    in.overrun |= in.take<uint64_t>() != source.counter_count;
-    in.take<uint64_t>();  // The time that the group has run
-    RecordSource::Counts& last = source.last_read[sample.task.tid];
-    for (size_t i = 0; i < source.counter_count && !in.overrun; ++i) {
-      const auto count = in.take<uint64_t>();
-      if (source.counts_lost) in.take<uint64_t>();
-      counts[i] = count >= last[i] ? count - last[i] : count;  // Lower: a new thread has the id.
-      last[i] = count;
-    }
+/// The sample holds running totals for its thread on this CPU. Returns their growth since its last one.
+RecordSource::Counts take_group_counts(Fields& in, RecordSource& source, uint32_t tid) {
+  const auto event_count = in.take<uint64_t>();
+  in.overrun |= event_count != source.counter_count;
+  in.skip_word();  // The time that the group has run
+
+  RecordSource::Counts growth{};
+  RecordSource::Counts& last_totals = source.last_read[tid];
+  for (size_t i = 0; i < source.counter_count && !in.overrun; ++i) {
+    const auto total = in.take<uint64_t>();
+    if (source.counts_lost) in.skip_word();
+    const bool is_new_thread = total < last_totals[i];  // It has the id of one that ended.
+    growth[i] = is_new_thread ? total : total - last_totals[i];
+    last_totals[i] = total;
   }
-  for (size_t i = 0; i < source.counter_count; ++i)
-    source.sampled[i] += sample.counters[source.first_counter + i] = counts[i];
+  return growth;
+}
+
+void take_counters(Fields& in, RecordSource& source, RawSample& sample) {
+  RecordSource::Counts counts{source.period};  // An event on its own has counted one period.
+  if (source.reads_group) counts = take_group_counts(in, source, sample.task.tid);
+  for (size_t i = 0; i < source.counter_count; ++i) {
+    sample.counters[source.first_counter + i] = counts[i];
+    source.sampled[i] += counts[i];
+  }
+}
+
+/// Markers in the chain separate kernel from user addresses; we asked for the former only.
+std::span<const uint64_t> take_kernel_frames(Fields& in) {
+  const auto length = in.take<uint64_t>();
+  const std::span<const uint64_t> chain = in.take_words(length);
+  if (chain.empty() || chain.front() != PERF_CONTEXT_KERNEL) return {};
+  const std::span<const uint64_t> frames = chain.subspan(1);
+  const auto is_context_marker = [](uint64_t word) { return word >= PERF_CONTEXT_MAX; };
+  const size_t count = std::ranges::find_if(frames, is_context_marker) - frames.begin();
+  return frames.first(std::min(count, kMaxKernelFrames));
+}
+
+void take_registers(Fields& in, RawSample& sample) {
+  const auto abi = in.take<uint64_t>();
+  sample.foreign_abi = abi == PERF_SAMPLE_REGS_ABI_32;
+  if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
+  for (const uint8_t number : arch::kPerfRegisters) sample.registers.set(number, in.take<uint64_t>());
+}
+
+/// The record has room for the whole window, and then says how much of it the kernel could fill.
+std::string_view take_stack(Fields& in) {
+  const auto reserved = in.take<uint64_t>();
+  if (reserved == 0) return {};
+  const std::string_view window = in.take_bytes(reserved);
+  const auto copied = in.take<uint64_t>();
+  in.overrun |= copied > reserved;
+  return window.substr(0, copied);
 }
 
 bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
@@ -63,27 +112,9 @@ bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
   sample.task = in.take<TaskId>();
   sample.time = in.take<Nanos>();
   take_counters(in, source, sample);
-
-  // Markers in the chain separate kernel from user addresses; we asked for the former only.
-  auto chain = in.take_words(in.take<uint64_t>());
-  if (!chain.empty() && chain.front() == PERF_CONTEXT_KERNEL) {
-    chain = chain.subspan(1);
-    const auto end =
-        std::ranges::find_if(chain, [](uint64_t address) { return address >= PERF_CONTEXT_MAX; });
-    sample.kernel_frames = chain.first(std::min<size_t>(end - chain.begin(), kMaxKernelFrames));
-  }
-
-  const auto abi = in.take<uint64_t>();
-  if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-    for (const uint8_t number : arch::kPerfRegisters) sample.registers.set(number, in.take<uint64_t>());
-  sample.foreign_abi = abi == PERF_SAMPLE_REGS_ABI_32;
-
-  if (const auto reserved = in.take<uint64_t>(); reserved != 0) {
-    sample.stack = in.take_bytes(reserved);
-    const auto copied = in.take<uint64_t>();
-    if (copied > reserved) return false;
-    sample.stack = sample.stack.substr(0, copied);
-  }
+  sample.kernel_frames = take_kernel_frames(in);
+  take_registers(in, sample);
+  sample.stack = take_stack(in);
   if (in.overrun) return false;
   sink.on_sample(sample);
   return true;
@@ -110,54 +141,69 @@ ParsedRecord dispatch_task(Fields in, bool is_fork, Nanos time, EventSink& sink)
   };
   const auto body = in.take<Body>();
   if (in.overrun) return {.malformed = true};
-  if (is_fork)
-    sink.on_fork(time, {body.parent_pid, body.parent_tid}, {body.pid, body.tid});
-  else
-    sink.on_exit(time, {body.pid, body.tid});
-  return {.ended_thread = is_fork ? 0 : body.tid};
+  const TaskId task{body.pid, body.tid};
+  if (is_fork) {
+    sink.on_fork(time, {body.parent_pid, body.parent_tid}, task);
+    return {};
+  }
+  sink.on_exit(time, task);
+  return {.ended_thread = task.tid};
+}
+
+bool dispatch_name(Fields in, bool is_exec, Nanos time, EventSink& sink) {
+  const auto task = in.take<TaskId>();
+  if (in.overrun) return false;
+  sink.on_name(time, task, in.text(), is_exec);
+  return true;
+}
+
+Switch kind_of_switch(const perf_event_header& header) {
+  if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT)) return Switch::in;
+  return header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? Switch::preempted : Switch::blocked;
+}
+
+ParsedRecord parse_lost_count(Fields in) {
+  const auto lost = in.take<uint64_t>();
+  return {.malformed = in.overrun, .lost = lost};
 }
 
 }  // namespace
 
 Nanos record_time(std::string_view record) {
-  if (record.size() < sizeof(perf_event_header) + kCommonBytes) return 0;
-  const bool is_sample = Fields(record).take<perf_event_header>().type == PERF_RECORD_SAMPLE;
-  return Fields(record.substr(is_sample ? sizeof(perf_event_header) + sizeof(TaskId)
-                                        : record.size() - sizeof(Nanos)))
-      .take<Nanos>();
+  if (record.size() < kSmallestRecord) return 0;
+  const auto header = Fields(record).take<perf_event_header>();
+  const bool is_sample = header.type == PERF_RECORD_SAMPLE;
+  const size_t time_offset = is_sample ? sizeof header + sizeof(TaskId) : record.size() - sizeof(Nanos);
+  return Fields(record.substr(time_offset)).take<Nanos>();
 }
 
 ParsedRecord dispatch_record(std::string_view record, RecordSource& source, EventSink& sink) {
-  if (record.size() < sizeof(perf_event_header) + kCommonBytes) return {.malformed = true};
+  if (record.size() < kSmallestRecord) return {.malformed = true};
   const auto header = Fields(record).take<perf_event_header>();
   record.remove_prefix(sizeof header);
   if (header.type == PERF_RECORD_SAMPLE) return {.malformed = !dispatch_sample(Fields(record), source, sink)};
 
-  Fields in(record.substr(0, record.size() - kCommonBytes));
-  Fields common(record.substr(record.size() - kCommonBytes));
+  const size_t own_bytes = record.size() - kCommonBytes;
+  Fields in(record.substr(0, own_bytes));
+  Fields common(record.substr(own_bytes));
   const auto task = common.take<TaskId>();
   const auto time = common.take<Nanos>();
   switch (header.type) {
-    case PERF_RECORD_SWITCH:
-      sink.on_switch(time, task,
-                     !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)        ? Switch::in
-                     : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? Switch::preempted
-                                                                         : Switch::blocked);
-      return {};
+    case PERF_RECORD_SWITCH: sink.on_switch(time, task, kind_of_switch(header)); return {};
     case PERF_RECORD_MMAP2: return {.malformed = !dispatch_mapping(in, time, sink)};
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: return dispatch_task(in, header.type == PERF_RECORD_FORK, time, sink);
     case PERF_RECORD_COMM: {
-      const auto renamed = in.take<TaskId>();
-      if (!in.overrun) sink.on_name(time, renamed, in.text(), header.misc & PERF_RECORD_MISC_COMM_EXEC);
-      return {.malformed = in.overrun};
+      const bool is_exec = (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+      return {.malformed = !dispatch_name(in, is_exec, time, sink)};
     }
-    case PERF_RECORD_THROTTLE: sink.on_loss({Cause::throttled, 1, 0, time, time}); return {};
-    case PERF_RECORD_LOST: in.take<uint64_t>(); [[fallthrough]];  // The event's id
-    case PERF_RECORD_LOST_SAMPLES: {
-      const auto lost = in.take<uint64_t>();
-      return {in.overrun, lost};
-    }
+    case PERF_RECORD_THROTTLE:
+      sink.on_loss({.cause = Cause::throttled, .amount = 1, .start = time, .end = time});
+      return {};
+    case PERF_RECORD_LOST:
+      in.skip_word();  // The event's id
+      return parse_lost_count(in);
+    case PERF_RECORD_LOST_SAMPLES: return parse_lost_count(in);
     default: return {};
   }
 }

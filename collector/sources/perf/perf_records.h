@@ -1,4 +1,4 @@
-// Turns the kernel's records into calls on a EventSink. It needs only bytes, 8-byte aligned.
+// Turns the kernel's records into calls on an EventSink. It needs only bytes, 8-byte aligned.
 #pragma once
 
 #include <linux/perf_event.h>

@@ -6,13 +6,21 @@
 
 namespace candor {
 
+constexpr size_t kRecordAlignment = sizeof(uint64_t);
+
+size_t PerfRing::room_between(uint64_t tail, uint64_t head) const {
+  const size_t used = std::min<uint64_t>(head - tail, data_.size());
+  return data_.size() - used;
+}
+
 void PerfRing::refresh() {
   // Acquire: the records before the head are complete.
   const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
-  if (std::exchange(head_, head) != head)
-    least_free_bytes_ = data_.size() - std::min<uint64_t>(head_ - refreshed_tail_, data_.size());
-  refreshed_tail_ = tail_;
-  free_bytes_ = data_.size() - std::min<uint64_t>(head_ - tail_, data_.size());
+  // At worst, the kernel wrote all the new records before we had read any of the old ones.
+  if (head != head_) least_free_bytes_ = room_between(tail_at_refresh_, head);
+  head_ = head;
+  tail_at_refresh_ = tail_;
+  free_bytes_ = room_between(tail_, head_);
 }
 
 std::string_view PerfRing::front() {
@@ -21,17 +29,30 @@ std::string_view PerfRing::front() {
   perf_event_header header{};
   std::memcpy(&header, &data_[offset], sizeof header);  // Records are aligned, so a header never wraps.
   front_bytes_ = header.size;
-  if (front_bytes_ < sizeof header || front_bytes_ % 8 != 0 ||
-      front_bytes_ > std::min(head_ - tail_, data_.size())) {
-    corrupt_ = true;
-    front_bytes_ = (head_ - tail_) & ~uint64_t{7};
-    pop();
-    head_ = tail_;
+
+  const size_t written = std::min(head_ - tail_, data_.size());
+  const bool is_record =
+      front_bytes_ >= sizeof header && front_bytes_ % kRecordAlignment == 0 && front_bytes_ <= written;
+  if (!is_record) {
+    discard_all();
     return {};
   }
+  const bool wraps = offset + front_bytes_ > data_.size();
+  if (wraps) return join_wrapped(offset);
+  return {&data_[offset], front_bytes_};
+}
+
+/// Without a valid size, there is no telling where the next record starts.
+void PerfRing::discard_all() {
+  corrupt_ = true;
+  front_bytes_ = (head_ - tail_) / kRecordAlignment * kRecordAlignment;
+  pop();
+  head_ = tail_;
+}
+
+std::string_view PerfRing::join_wrapped(size_t offset) {
   const size_t before_end = data_.size() - offset;
-  if (front_bytes_ <= before_end) return {&data_[offset], front_bytes_};
-  joined_.resize(std::max(joined_.size(), front_bytes_ / 8));
+  joined_.resize(std::max(joined_.size(), front_bytes_ / sizeof(uint64_t)));
   char* joined = reinterpret_cast<char*>(joined_.data());
   std::memcpy(joined, &data_[offset], before_end);
   std::memcpy(joined + before_end, data_.data(), front_bytes_ - before_end);

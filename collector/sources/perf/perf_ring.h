@@ -10,7 +10,10 @@
 
 namespace candor {
 
-/// The kernel writes at `data_head`, and never passes `data_tail`, which only we move.
+/// The kernel writes at `data_head`, and never passes `data_tail`, which only we move. Both count bytes since
+/// the start, and so never wrap; a position's offset in the ring is its remainder by the ring's size.
+///
+///   ... free ... | tail: the front record | more records | head: ... free ...
 class PerfRing {
  public:
   /// `data` has a size that is a power of two.
@@ -36,6 +39,10 @@ class PerfRing {
   bool take_corruption();
 
  private:
+  size_t room_between(uint64_t tail, uint64_t head) const;
+  void discard_all();
+  std::string_view join_wrapped(size_t offset);
+
   perf_event_mmap_page* control_;
   std::span<const char> data_;
   uint64_t head_ = 0;
@@ -43,7 +50,7 @@ class PerfRing {
   size_t front_bytes_ = 0;
   size_t free_bytes_ = 0;
   size_t least_free_bytes_ = data_.size();
-  uint64_t refreshed_tail_ = 0;
+  uint64_t tail_at_refresh_ = 0;
   bool corrupt_ = false;
   std::vector<uint64_t> joined_;  // At most 64 KiB, the largest size that a header can state
 };

@@ -2,6 +2,11 @@
 //
 // Ordering needs no delay. A record is in its ring before the system call that caused it returns, so
 // once the clock has been read, everything that a sample from before that time depends on is visible.
+// Each ring is in order by itself, so a drain is a merge: a heap holds the rings that have a record up to
+// that time, with the earliest on top.
+//
+// The kernel announces a loss only before a ring's next record, which may be late or never come. So we also
+// watch how much room each ring has left, and at the end ask the kernel for its own count.
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -20,9 +25,9 @@ using Kind = PerfStream::Kind;
 
 constexpr size_t kLargestHistoryRecord = PATH_MAX + 256;
 constexpr size_t kSampleOverhead = 512;
-constexpr size_t kSwitchRecordRoom = 64;  // With the record of loss that would precede it
-constexpr double kScheduledEnough = 0.98;
-constexpr double kSampledEnough = 0.9;
+constexpr size_t kSwitchRecordRoom = 64;   // With the record of loss that would precede it
+constexpr double kScheduledEnough = 0.98;  // Below this share of the time, a counter was multiplexed.
+constexpr double kSampledEnough = 0.9;     // The share of an event's count that should be in samples
 
 struct Reader {
   PerfStream& stream;
@@ -33,25 +38,37 @@ struct Reader {
   bool was_full = false;
 };
 
-/// What reading a stream's events gives.
+/// What reading a stream's events gives, summed over the attached threads.
 struct Totals {
   std::array<uint64_t, kMaxCounters> counts{};
   Nanos running = 0;
   uint64_t lost = 0;
+};
 
-  explicit Totals(const PerfStream& stream) {
-    const bool group = stream.source.reads_group;
-    const size_t stride = stream.source.counts_lost ? 2 : 1;
-    for (const Fd& leader : stream.leaders) {
-      // Alone: value, time, lost. A group: count, time, then value and lost of each.
-      uint64_t words[2 + 2 * kMaxCounters] = {};
-      if (read(leader.get(), words, sizeof words) <= 0) throw_system_error("cannot read a perf event");
-      running += static_cast<Nanos>(words[1]);
-      lost += stream.source.counts_lost ? words[group ? 3 : 2] : 0;
-      for (size_t i = 0; i < stream.source.counter_count; ++i) counts[i] += words[group ? 2 + i * stride : 0];
+/// A read gives these words, where each `lost` is there only if the kernel counts it:
+///
+///   an event alone:  value, time running, lost
+///   a group:         number of events, time running, and then for each: value, lost
+Totals read_totals(const PerfStream& stream) {
+  constexpr size_t kTimeRunningWord = 1;
+  constexpr size_t kHeadWords = 2;
+  const RecordSource& source = stream.source;
+  const size_t words_per_event = source.counts_lost ? 2 : 1;
+  const size_t leaders_lost_word = source.reads_group ? kHeadWords + 1 : kHeadWords;
+
+  Totals totals;
+  for (const Fd& leader : stream.leaders) {
+    uint64_t words[kHeadWords + 2 * kMaxCounters] = {};
+    if (read(leader.get(), words, sizeof words) <= 0) throw_system_error("cannot read a perf event");
+    totals.running += static_cast<Nanos>(words[kTimeRunningWord]);
+    if (source.counts_lost) totals.lost += words[leaders_lost_word];
+    for (size_t i = 0; i < source.counter_count; ++i) {
+      const size_t value_word = source.reads_group ? kHeadWords + i * words_per_event : 0;
+      totals.counts[i] += words[value_word];
     }
   }
-};
+  return totals;
+}
 
 class PerfSampler final : public Source {
  public:
@@ -93,17 +110,7 @@ class PerfSampler final : public Source {
     for (const PerfStream& stream : open_.streams)
       for (const Fd& leader : stream.leaders) ioctl(leader.get(), PERF_EVENT_IOC_DISABLE, 0);
     drain_until(INT64_MAX, sink);
-    // A loss is announced only before the ring's next record, and none may have followed.
-    for (Reader& reader : readers_) {
-      const uint64_t lost = Totals(reader.stream).lost;
-      // Linux 7.3 also counts samples that its timer never took. They are told apart by the ring's room.
-      const bool had_room = reader.stream.kind == Kind::clock &&
-                            reader.stream.ring.least_free_bytes() >=
-                                open_.window_bytes + kMaxKernelFrames * sizeof(uint64_t) + kSampleOverhead;
-      if (lost > reader.lost && had_room) sink.on_loss({Cause::timer_skipped, lost - reader.lost});
-      if (lost > reader.lost && !had_room) report_loss(reader, lost - reader.lost, now(), sink);
-      if (!open_.counts_lost && reader.was_full) report_loss(reader, 0, now(), sink);
-    }
+    for (Reader& reader : readers_) report_unannounced_loss(reader, sink);
     for (size_t i = 0; i < events_.size(); ++i) audit_counter(i, clock, sink);
   }
 
@@ -124,28 +131,49 @@ class PerfSampler final : public Source {
   /// Threads that were there before us have no record of their birth, or of a wait that they are in.
   void introduce_threads(EventSink& sink) const {
     const Nanos time = readers_.front().last_time;
-    for (const uint32_t tid : open_.threads)
-      if (const auto status = process_status(tid); status && !status->exiting) {
-        sink.on_name(time, {process_.pid, tid}, status->name, false);
-        sink.on_switch(time, {process_.pid, tid}, status->state == 'R' ? Switch::in : Switch::blocked);
-      }
+    for (const uint32_t tid : open_.threads) {
+      const auto status = process_status(tid);
+      if (!status || status->exiting) continue;
+      const TaskId task{process_.pid, tid};
+      sink.on_name(time, task, status->name, false);
+      sink.on_switch(time, task, status->state == 'R' ? Switch::in : Switch::blocked);
+    }
   }
 
+  void report_unannounced_loss(Reader& reader, EventSink& sink) const {
+    const PerfStream& stream = reader.stream;
+    const uint64_t lost = read_totals(stream).lost;
+    if (lost > reader.lost) {
+      const uint64_t unannounced = lost - reader.lost;
+      // Linux 7.3 also counts samples that its timer never took. They are told apart by the ring's room.
+      const size_t largest_sample =
+          open_.window_bytes + kMaxKernelFrames * sizeof(uint64_t) + kSampleOverhead;
+      const bool had_room = stream.kind == Kind::clock && stream.ring.least_free_bytes() >= largest_sample;
+      if (had_room)
+        sink.on_loss({.cause = Cause::timer_skipped, .amount = unannounced});
+      else
+        report_loss(reader, unannounced, now(), sink);
+    }
+    if (!open_.counts_lost && reader.was_full) report_loss(reader, 0, now(), sink);
+  }
+
+  /// Compares what the kernel counted for one event with what its samples hold.
   void audit_counter(size_t index, Nanos clock, EventSink& sink) {
     uint64_t counted = 0;
     uint64_t sampled = 0;
     Nanos running = 0;
     for (const PerfStream& stream : open_.streams) {
       const size_t position = index - stream.source.first_counter;
-      if (position >= stream.source.counter_count) continue;
-      const Totals totals(stream);
+      const bool has_event = index >= stream.source.first_counter && position < stream.source.counter_count;
+      if (!has_event) continue;
+      const Totals totals = read_totals(stream);
       counted += totals.counts[position];
       running += totals.running;
       sampled += stream.source.sampled[position];
     }
     const std::string& name = events_[index].name;
     const auto report = [&](Cause cause, uint64_t amount, const std::string& detail) {
-      sink.on_loss({cause, amount, 0, 0, 0, detail});
+      sink.on_loss({.cause = cause, .amount = amount, .detail = detail});
     };
     if (counted == 0) return report(Cause::event_silent, 1, name);
     const double scheduled = to_seconds(running) / to_seconds(clock);
@@ -154,8 +182,8 @@ class PerfSampler final : public Source {
       report(Cause::counter_multiplexed, clock - running,
              fmt::format("{} counted {} of the time", name, format_share(scheduled)));
     }
-    if (!events_[index].is_clock() &&
-        static_cast<double>(sampled) < static_cast<double>(counted) * kSampledEnough)
+    const bool undersampled = static_cast<double>(sampled) < static_cast<double>(counted) * kSampledEnough;
+    if (undersampled && !events_[index].is_clock())
       report(Cause::unsampled_events, counted - sampled,
              fmt::format("samples hold {} of the {} {}", sampled, counted, name));
   }
@@ -164,11 +192,15 @@ class PerfSampler final : public Source {
   void report_loss(Reader& reader, uint64_t count, Nanos until, EventSink& sink) const {
     reader.lost += count;
     const Kind kind = reader.stream.kind;
-    // Not every lost record was a sample, and one CPU cannot have used more time than has passed.
-    const Nanos cpu = std::clamp<Nanos>(until - reader.last_time + open_.period, 0,
-                                        static_cast<Nanos>(count) * open_.period);
-    sink.on_loss({kind == Kind::switches ? Cause::switches_lost : Cause::kernel_lost, count,
-                  kind == Kind::clock ? cpu : 0, reader.last_time, until});
+    const Cause cause = kind == Kind::switches ? Cause::switches_lost : Cause::kernel_lost;
+    Loss loss{.cause = cause, .amount = count, .start = reader.last_time, .end = until};
+    if (kind == Kind::clock) {
+      // Not every lost record was a sample, and one CPU cannot have used more time than has passed.
+      const Nanos if_all_were_samples = static_cast<Nanos>(count) * open_.period;
+      const Nanos time_passed = until - reader.last_time + open_.period;
+      loss.cpu = std::clamp<Nanos>(time_passed, 0, if_all_were_samples);
+    }
+    sink.on_loss(std::move(loss));
   }
 
   /// Finds the stream's next record up to `until`. If there is none because the ring filled up,
@@ -180,12 +212,12 @@ class PerfSampler final : public Source {
     if (!reader.next.empty()) return reader.next_time <= until;
     const bool corrupt = ring.take_corruption();
     if (corrupt) report_loss(reader, 0, now(), sink);
-    if (corrupt || ring.free_bytes() <
-                       (reader.stream.kind == Kind::switches ? kSwitchRecordRoom : kLargestHistoryRecord))
-      note_gap(reader, sink);
+    const size_t needed = reader.stream.kind == Kind::switches ? kSwitchRecordRoom : kLargestHistoryRecord;
+    if (corrupt || ring.free_bytes() < needed) note_gap(reader, sink);
     return false;
   }
 
+  /// Tells the sink which of its knowledge a loss in this stream has made doubtful.
   void note_gap(Reader& reader, EventSink& sink) {
     if (reader.stream.kind == Kind::clock) sink.on_history_lost();
     if (reader.stream.kind != Kind::switches) return;
@@ -193,32 +225,45 @@ class PerfSampler final : public Source {
     sink.on_switches_known(reader.last_time, false);
   }
 
+  void refresh(Reader& reader) const {
+    PerfStream& stream = reader.stream;
+    stream.ring.refresh();
+    const size_t usual_record =
+        stream.kind == Kind::switches ? kSwitchRecordRoom : open_.window_bytes + kSampleOverhead;
+    if (stream.ring.free_bytes() < usual_record) reader.was_full = true;
+  }
+
+  void pass_on_next(Reader& reader, EventSink& sink) {
+    const ParsedRecord parsed = dispatch_record(reader.next, reader.stream.source, sink);
+    const Nanos time = std::max(reader.last_time, reader.next_time);
+    if (parsed.malformed || parsed.lost != 0) {
+      report_loss(reader, parsed.lost, time, sink);
+      note_gap(reader, sink);
+    }
+    const bool keeps_thread_totals = open_.reads_groups && !events_.empty();
+    if (parsed.ended_thread != 0 && keeps_thread_totals)
+      for (PerfStream& stream : open_.streams) stream.source.last_read.erase(parsed.ended_thread);
+    reader.last_time = time;
+    reader.stream.ring.pop();
+  }
+
   void drain_until(Nanos until, EventSink& sink) {
     const auto later = [](const Reader* a, const Reader* b) { return a->next_time > b->next_time; };
-    if (std::exchange(switch_gap_, false)) sink.on_switches_known(drained_until_, true);
+    if (switch_gap_) sink.on_switches_known(drained_until_, true);
+    switch_gap_ = false;
     drained_until_ = until;
     for (Reader& reader : readers_) {
-      PerfStream& stream = reader.stream;
-      stream.ring.refresh();
-      reader.was_full |=
-          stream.ring.free_bytes() <
-          (stream.kind == Kind::switches ? kSwitchRecordRoom : open_.window_bytes + kSampleOverhead);
-      if (advance(reader, until, sink)) heap_.push_back(&reader);
+      refresh(reader);
+      const bool has_record = advance(reader, until, sink);
+      if (has_record) heap_.push_back(&reader);
     }
     std::ranges::make_heap(heap_, later);
     while (!heap_.empty()) {
-      std::ranges::pop_heap(heap_, later);
+      std::ranges::pop_heap(heap_, later);  // Moves the earliest to the back.
       Reader& reader = *heap_.back();
-      const ParsedRecord parsed = dispatch_record(reader.next, reader.stream.source, sink);
-      if (parsed.malformed || parsed.lost != 0) {
-        report_loss(reader, parsed.lost, std::max(reader.next_time, reader.last_time), sink);
-        note_gap(reader, sink);
-      }
-      if (parsed.ended_thread != 0 && open_.reads_groups && !events_.empty())
-        for (PerfStream& stream : open_.streams) stream.source.last_read.erase(parsed.ended_thread);
-      reader.last_time = std::max(reader.last_time, reader.next_time);
-      reader.stream.ring.pop();
-      if (advance(reader, until, sink))
+      pass_on_next(reader, sink);
+      const bool has_record = advance(reader, until, sink);
+      if (has_record)
         std::ranges::push_heap(heap_, later);
       else
         heap_.pop_back();
@@ -231,7 +276,7 @@ class PerfSampler final : public Source {
   std::deque<Reader> readers_;
   std::vector<Reader*> heap_;
   std::vector<float> scales_;
-  bool switch_gap_ = false;
+  bool switch_gap_ = false;  // Switches were lost, and are known again from the next drain on.
   Nanos drained_until_ = 0;
 };
 

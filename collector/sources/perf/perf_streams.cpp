@@ -19,21 +19,23 @@ namespace {
 constexpr uint64_t kDefaultRate = 1000;
 constexpr size_t kLargestRing = 16 * kMiB;
 constexpr size_t kSmallestRing = 64 * kKiB;
+constexpr size_t kSmallestFirstTry = kMiB;
 constexpr size_t kAllRings = 256 * kMiB;
 constexpr size_t kSmallestWindow = 8 * kKiB;
 constexpr size_t kLargestWindow = 32 * kKiB;
 constexpr uint64_t kRingsPerSecond = 6;  // A ring should hold at least a sixth of a second.
 constexpr size_t kSwitchRingDivisor = 16;
 constexpr int kAttachAttempts = 5;
+constexpr int kDefaultMlockKiB = 516;  // Of kernel.perf_event_mlock_kb
 constexpr const char* kDevices = "/sys/bus/event_source/devices";
 
 std::string explain_refusal(const EventSpec& event, int error) {
-  if (error == ENOENT || error == EOPNOTSUPP || error == ENODEV)
-    return event.is_hardware() ? "this machine has no such hardware counter, or cannot sample it; virtual "
-                                 "machines often have none"
-                               : "this kernel does not have it";
-  return error == EINVAL ? "the processor does not support it, or not together with the other events"
-                         : std::strerror(error);
+  const bool is_missing = error == ENOENT || error == EOPNOTSUPP || error == ENODEV;
+  if (is_missing && event.is_hardware())
+    return "this machine has no such hardware counter, or cannot sample it; virtual machines often have none";
+  if (is_missing) return "this kernel does not have it";
+  if (error == EINVAL) return "the processor does not support it, or not together with the other events";
+  return std::strerror(error);
 }
 
 perf_event_attr attr_of(const EventSpec& event, int cpu, bool with_kernel) {
@@ -53,23 +55,18 @@ class Opener {
         usual_cpus_(settings.collectors_on_node > 1 ? allowed_cpus(process.pid) : cpus_) {}
 
   void open() {
-    probe();
+    probe_kernel();
+    choose_period();
+    check_events();
     const uint64_t rate = kSecond / out_.period;
-    const size_t wanted = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond);
-    const size_t rings = std::max<size_t>(usual_cpus_.size(), 1) * (1 + settings_.events.size());
-    const size_t share = kAllRings / settings_.collectors_on_node / rings;
-    out_.ring_bytes = std::max(std::bit_floor(std::min({wanted, kLargestRing, share})), 16 * kSmallestRing);
-    while (out_.ring_bytes > kSmallestRing &&
-           rings * (out_.ring_bytes + out_.ring_bytes / 8) > fair_share_of_locked_memory())
-      out_.ring_bytes /= 2;
+    out_.ring_bytes = first_ring_size(rate);
     // A thread that starts while we attach may or may not inherit the events, so then we begin again.
     for (int attempt = 0; attempt < kAttachAttempts; ++attempt) {
       out_.threads = process_.attach ? threads_of(process_.pid) : std::vector{process_.pid};
-      // Without privilege the rings share a locked-memory allowance, which only trying reveals.
-      for (; !open_streams(rate); out_.ring_bytes /= 2)
-        if (out_.ring_bytes <= kSmallestRing)
-          throw SamplerDenied("there is no locked memory left for the kernel's buffers: raise `ulimit -l`");
-      if (!process_.attach || std::ranges::includes(out_.threads, threads_of(process_.pid))) break;
+      open_with_largest_rings(rate);
+      const bool missed_a_thread =
+          process_.attach && !std::ranges::includes(out_.threads, threads_of(process_.pid));
+      if (!missed_a_thread) break;
     }
     if (out_.streams.empty())
       throw Error(fmt::format("process {} has ended, or /proc is not mounted", process_.pid));
@@ -77,7 +74,7 @@ class Opener {
 
  private:
   /// Kernels differ, so each feature is tried on ourselves.
-  void probe() {
+  void probe_kernel() {
     const auto allows = [](const perf_event_attr& attr) {
       return static_cast<bool>(open_event(attr, 0, -1));
     };
@@ -89,41 +86,82 @@ class Opener {
     attr.read_format = PERF_FORMAT_GROUP;
     attr.sample_type = kRecordFields | PERF_SAMPLE_READ;
     out_.reads_groups = allows(attr);
+  }
 
-    const bool clock_leads = !settings_.events.empty() && settings_.events[0].is_clock() && settings_.period;
-    out_.period =
-        static_cast<Nanos>(clock_leads ? *settings_.period : kSecond / settings_.rate.value_or(kDefaultRate));
-    if (const auto top = kernel_setting("perf_event_max_sample_rate"); top && kSecond / out_.period > *top)
+  bool clock_leads() const { return !settings_.events.empty() && settings_.events[0].is_clock(); }
+
+  void choose_period() {
+    if (clock_leads() && settings_.period)
+      out_.period = static_cast<Nanos>(*settings_.period);
+    else
+      out_.period = static_cast<Nanos>(kSecond / settings_.rate.value_or(kDefaultRate));
+    const auto highest_rate = kernel_setting("perf_event_max_sample_rate");
+    if (highest_rate && kSecond / out_.period > *highest_rate)
       throw Error(fmt::format("--rate {} is above kernel.perf_event_max_sample_rate, which is {}",
-                              kSecond / out_.period, *top));
+                              kSecond / out_.period, *highest_rate));
+  }
+
+  void check_events() const {
     for (const EventSpec& event : settings_.events)
       if (const auto reason = why_not_countable(event, out_.with_kernel))
         throw Error(fmt::format("cannot count {}: {}. `collect --probe` lists the events that work",
                                 event.name, *reason));
   }
 
+  /// The size to try first: what the rate calls for, within our share of the machine's memory.
+  size_t first_ring_size(uint64_t rate) const {
+    const size_t wanted = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond);
+    const size_t rings = std::max<size_t>(usual_cpus_.size(), 1) * (1 + settings_.events.size());
+    const size_t share = kAllRings / settings_.collectors_on_node / rings;
+    size_t bytes = std::max(std::bit_floor(std::min({wanted, kLargestRing, share})), kSmallestFirstTry);
+
+    // An eighth more covers the ring of switches and the control pages.
+    const auto locked_memory_for = [&](size_t ring_bytes) { return rings * (ring_bytes + ring_bytes / 8); };
+    const size_t allowance = fair_share_of_locked_memory();
+    while (bytes > kSmallestRing && locked_memory_for(bytes) > allowance) bytes /= 2;
+    return bytes;
+  }
+
+  /// Without privilege the rings share a locked-memory allowance, which only trying reveals.
+  void open_with_largest_rings(uint64_t rate) {
+    while (true) {
+      const bool fits = open_streams(rate);
+      if (fits) return;
+      if (out_.ring_bytes <= kSmallestRing)
+        throw SamplerDenied("there is no locked memory left for the kernel's buffers: raise `ulimit -l`");
+      out_.ring_bytes /= 2;
+    }
+  }
+
   /// A user's rings are charged to an allowance that all their processes share, and beyond it to each
   /// process's own limit. Staying within either our part of the first or all of the second starves nobody.
   size_t fair_share_of_locked_memory() const {
+    if (settings_.collectors_on_node == 1 || geteuid() == 0) return SIZE_MAX;
     rlimit own{};
-    if (settings_.collectors_on_node == 1 || geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &own) != 0)
-      return SIZE_MAX;
-    const size_t shared = kernel_setting("perf_event_mlock_kb").value_or(516) * kKiB * cpus_.size();
-    const size_t elsewhere =
-        (cpus_.size() - std::min(usual_cpus_.size(), cpus_.size())) * (kSmallestRing + 3 * getpagesize());
+    if (getrlimit(RLIMIT_MEMLOCK, &own) != 0) return SIZE_MAX;
+    const size_t shared =
+        kernel_setting("perf_event_mlock_kb").value_or(kDefaultMlockKiB) * kKiB * cpus_.size();
     const size_t ours = std::max<size_t>(shared / settings_.collectors_on_node, own.rlim_cur);
-    return ours - std::min(ours, elsewhere);
+
+    // Each other CPU has the smallest ring, a page for switches, and a control page for each of the two.
+    const size_t other_cpus = cpus_.size() - std::min(usual_cpus_.size(), cpus_.size());
+    const size_t on_other_cpus = other_cpus * (kSmallestRing + 3 * getpagesize());
+    return ours - std::min(ours, on_other_cpus);
+  }
+
+  /// How many times longer than their defaults the periods are, going by --period or else by --rate.
+  double period_factor() const {
+    if (!settings_.period) return to_seconds(out_.period) * kDefaultRate;
+    return static_cast<double>(*settings_.period) / static_cast<double>(settings_.events[0].period);
   }
 
   /// All events are slowed or hastened alike.
   uint64_t period_of(size_t index) const {
-    const std::vector<EventSpec>& events = settings_.events;
+    const EventSpec& event = settings_.events[index];
     if (index == 0 && settings_.period) return *settings_.period;
-    const double factor = settings_.period
-                              ? static_cast<double>(*settings_.period) / static_cast<double>(events[0].period)
-                              : to_seconds(out_.period) * kDefaultRate;
-    if (events[index].is_clock()) return out_.period;
-    return std::max<uint64_t>(static_cast<uint64_t>(static_cast<double>(events[index].period) * factor), 1);
+    if (event.is_clock()) return out_.period;
+    const auto scaled = static_cast<uint64_t>(static_cast<double>(event.period) * period_factor());
+    return std::max<uint64_t>(scaled, 1);
   }
 
   perf_event_attr with_ring(perf_event_attr attr) const {
@@ -147,54 +185,69 @@ class Opener {
   bool open_streams(uint64_t rate) {
     out_.streams.clear();
     out_.clocks.clear();
-    out_.window_bytes = std::clamp<size_t>(out_.ring_bytes * kRingsPerSecond / rate / kKiB * kKiB,
-                                           kSmallestWindow, kLargestWindow);
-    for (const uint32_t tid : out_.threads)
-      if (Fd clock = open_for(inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel), tid, -1))
-        out_.clocks.push_back(std::move(clock));
+    const size_t bytes_per_sample = out_.ring_bytes * kRingsPerSecond / rate;
+    out_.window_bytes = std::clamp<size_t>(bytes_per_sample / kKiB * kKiB, kSmallestWindow, kLargestWindow);
+    for (const uint32_t tid : out_.threads) {
+      Fd clock = open_for(inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel), tid, -1);
+      if (clock) out_.clocks.push_back(std::move(clock));
+    }
     return std::ranges::all_of(cpus_, [&](int cpu) { return open_cpu(cpu); });
   }
 
+  /// This and the next three are false if a ring does not fit.
   bool open_cpu(int cpu) {
-    const std::vector<EventSpec>& events = settings_.events;
-    const auto source = [&](SampleKind kind, uint64_t period, size_t first, size_t count) {
-      return RecordSource{static_cast<uint16_t>(cpu),
-                          kind,
-                          period,
-                          first,
-                          count,
-                          out_.reads_groups && count > 0,
-                          out_.counts_lost};
-    };
-    const bool clock_leads = !events.empty() && events[0].is_clock();
-    const size_t ring_bytes = std::ranges::binary_search(usual_cpus_, cpu) ? out_.ring_bytes : kSmallestRing;
-    const size_t led = out_.reads_groups ? events.size() : 1;
+    const bool is_usual = std::ranges::binary_search(usual_cpus_, cpu);
+    const size_t ring_bytes = is_usual ? out_.ring_bytes : kSmallestRing;
+    const size_t event_count = settings_.events.size();
+    const size_t group_size = out_.reads_groups ? event_count : 1;
+    // If the first event is a clock, its group rides in the clock's stream.
+    const size_t with_clock = clock_leads() ? group_size : 0;
 
-    perf_event_attr clock = sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.period);
-    clock.mmap = clock.mmap2 = clock.comm = clock.comm_exec = clock.task = 1;
-    if (!open_stream(PerfStream::Kind::clock, clock,
-                     source(SampleKind::cpu, out_.period, 0, clock_leads ? led : 0), ring_bytes))
-      return false;
-
-    const size_t switch_bytes = std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize());
-    perf_event_attr switches = with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel));
-    switches.context_switch = 1;
-    if (!open_stream(PerfStream::Kind::switches, switches, source(SampleKind::cpu, 0, 0, 0), switch_bytes))
-      return false;
-
-    for (size_t i = clock_leads ? led : 0; i < events.size(); i += led)
-      if (!open_stream(PerfStream::Kind::counters,
-                       sampling(attr_of(events[i], cpu, out_.with_kernel), period_of(i)),
-                       source(SampleKind::counter, period_of(i), i, led), ring_bytes))
-        return false;
+    if (!open_clock(cpu, with_clock, ring_bytes)) return false;
+    if (!open_switches(cpu, std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize()))) return false;
+    for (size_t first = with_clock; first < event_count; first += group_size)
+      if (!open_counters(cpu, first, group_size, ring_bytes)) return false;
     return true;
+  }
+
+  bool open_clock(int cpu, size_t counter_count, size_t ring_bytes) {
+    perf_event_attr attr = sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.period);
+    // The history of the processes: mappings, names, execs, forks and exits.
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    RecordSource source = source_on(cpu, counter_count);
+    source.period = out_.period;
+    return open_stream(PerfStream::Kind::clock, attr, source, ring_bytes);
+  }
+
+  bool open_switches(int cpu, size_t ring_bytes) {
+    perf_event_attr attr = with_ring(inherited_event(PERF_COUNT_SW_DUMMY, out_.with_kernel));
+    attr.context_switch = 1;
+    return open_stream(PerfStream::Kind::switches, attr, source_on(cpu, 0), ring_bytes);
+  }
+
+  bool open_counters(int cpu, size_t first, size_t count, size_t ring_bytes) {
+    RecordSource source = source_on(cpu, count);
+    source.kind = SampleKind::counter;
+    source.period = period_of(first);
+    source.first_counter = first;
+    const perf_event_attr leader = attr_of(settings_.events[first], cpu, out_.with_kernel);
+    return open_stream(PerfStream::Kind::counters, sampling(leader, source.period), source, ring_bytes);
+  }
+
+  RecordSource source_on(int cpu, size_t counter_count) const {
+    return {.cpu = static_cast<uint16_t>(cpu),
+            .counter_count = counter_count,
+            .reads_group = out_.reads_groups && counter_count > 0,
+            .counts_lost = out_.counts_lost};
   }
 
   /// False for a thread that has ended or a CPU that is offline; the audit shows it if that comes back.
   Fd open_for(perf_event_attr attr, uint32_t tid, int cpu, const EventSpec* event = nullptr,
               int leader = -1) const {
-    // A member follows its leader.
-    attr.disabled = attr.enable_on_exec = !process_.attach && leader < 0;
+    const bool is_member = leader >= 0;  // It starts and stops with its leader.
+    const bool starts_at_exec = !process_.attach && !is_member;
+    attr.disabled = starts_at_exec;
+    attr.enable_on_exec = starts_at_exec;
     Fd opened = open_event(attr, tid, cpu, leader);
     if (opened || errno == ESRCH || errno == ENODEV) return opened;
     if (errno == EACCES || errno == EPERM)
@@ -211,7 +264,7 @@ class Opener {
   bool open_stream(PerfStream::Kind kind, perf_event_attr attr, const RecordSource& source,
                    size_t ring_bytes) {
     attr.watermark = 1;
-    attr.wakeup_watermark = ring_bytes / 4;
+    attr.wakeup_watermark = ring_bytes / 4;  // Wakes us when the ring is a quarter full.
     if (source.reads_group) {
       attr.sample_type |= PERF_SAMPLE_READ;
       attr.read_format |= PERF_FORMAT_GROUP;
@@ -222,13 +275,14 @@ class Opener {
     for (const uint32_t tid : out_.threads) {
       Fd leader = open_for(attr, tid, source.cpu, events.data());
       if (!leader) continue;
-      for (size_t i = 1; i < events.size(); ++i)
-        stream.members.push_back(open_for(attr_of(events[i], source.cpu, out_.with_kernel), tid, source.cpu,
-                                          &events[i], leader.get()));
+      for (size_t i = 1; i < events.size(); ++i) {
+        const perf_event_attr member = attr_of(events[i], source.cpu, out_.with_kernel);
+        stream.members.push_back(open_for(member, tid, source.cpu, &events[i], leader.get()));
+      }
       if (stream.leaders.empty()) {
         if (!map_ring(leader, ring_bytes, stream)) return false;
-      } else if (ioctl(leader.get(), PERF_EVENT_IOC_SET_OUTPUT, stream.leaders[0].get()) != 0) {
-        throw_system_error("cannot share the kernel's buffer among threads");
+      } else {
+        share_ring(leader, stream);
       }
       stream.leaders.push_back(std::move(leader));
     }
@@ -236,6 +290,12 @@ class Opener {
     return true;
   }
 
+  static void share_ring(const Fd& event, const PerfStream& stream) {
+    if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, stream.leaders[0].get()) != 0)
+      throw_system_error("cannot share the kernel's buffer among threads");
+  }
+
+  /// The mapping is a control page and then the ring. False if it does not fit the allowance.
   static bool map_ring(const Fd& event, size_t ring_bytes, PerfStream& stream) {
     const size_t page = getpagesize();
     void* address = mmap(nullptr, page + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);

@@ -19,8 +19,12 @@ class SkidGuard {
   /// be left at a system call although it was spent before.
   bool admit(bool at_system_call, Nanos weight, Nanos& misplaced) {
     if (at_system_call) {
-      const Nanos excess = std::clamp<Nanos>(charged_ + weight - system_cpu_ - kLag, 0, weight);
-      if (excess > 0 && ++passed_over_ <= kMostPassedOver) return false;
+      const Nanos uncharged_system_cpu = system_cpu_ + kLag - charged_;
+      const Nanos excess = std::clamp<Nanos>(weight - uncharged_system_cpu, 0, weight);
+      if (excess > 0 && passed_over_ < kMostPassedOver) {
+        ++passed_over_;
+        return false;
+      }
       charged_ += weight - excess;
       misplaced += excess;
     }
@@ -33,8 +37,8 @@ class SkidGuard {
   static constexpr int kMostPassedOver = 2;         // Keeps the weight near its time
 
   Nanos system_cpu_ = 0;
-  Nanos charged_ = 0;
-  int passed_over_ = 0;
+  Nanos charged_ = 0;    // The part of `system_cpu_` that samples at system calls already stand for
+  int passed_over_ = 0;  // Stops in a row that became no sample
 };
 
 }  // namespace candor

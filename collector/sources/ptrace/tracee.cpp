@@ -30,6 +30,11 @@ void set_registers(uint32_t tid, user_regs_struct registers) {
   ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &buffer);
 }
 
+int64_t system_call_result(const user_regs_struct& registers) {
+  const std::optional<arch::SystemCall> call = arch::finished_system_call(registers);
+  return call ? call->result : 0;
+}
+
 Fd open_proc(TaskId id, std::string_view name) {
   return Fd::open(fmt::format("/proc/{}/task/{}/{}", id.pid, id.tid, name));
 }
@@ -43,20 +48,25 @@ std::optional<ProcessStatus> Tracee::status() const {
 }
 
 std::optional<Tracee::Times> Tracee::times() const {
+  // The file is "CPU-TIME PREEMPTED-TIME TURNS". A kernel without CONFIG_SCHED_INFO lacks it, or gives zeros.
   const std::string text = schedstat_.read_at(0, 128);
-  if (const auto fields = split(trim(text), ' '); fields.size() == 3 && fields[2] != "0")
-    return Times{to_number<Nanos>(fields[0]).value_or(0), to_number<Nanos>(fields[1]).value_or(0),
-                 to_number(fields[2]).value_or(0)};
-  const auto coarse = status();  // Without CONFIG_SCHED_INFO, in steps of 10 ms
-  return coarse ? std::optional(Times{coarse->own_cpu}) : std::nullopt;
+  const auto fields = split(trim(text), ' ');
+  const bool is_counted = fields.size() == 3 && fields[2] != "0";
+  if (is_counted)
+    return Times{.cpu = to_number<Nanos>(fields[0]).value_or(0),
+                 .preempted = to_number<Nanos>(fields[1]).value_or(0),
+                 .turns = to_number(fields[2]).value_or(0)};
+  const auto coarse = status();  // In steps of 10 ms
+  if (!coarse) return std::nullopt;
+  return Times{.cpu = coarse->own_cpu};
 }
 
 bool Tracee::read_registers(RawSample& sample) const {
   const auto registers = get_registers(id_.tid);
   sample.foreign_abi = !registers;
   if (!registers) return errno != ESRCH;
-  for (unsigned number = 0; const uint64_t value : arch::in_dwarf_order(*registers))
-    sample.registers.set(number++, value);
+  const auto values = arch::in_dwarf_order(*registers);
+  for (unsigned number = 0; number < values.size(); ++number) sample.registers.set(number, values[number]);
   return true;
 }
 
@@ -68,7 +78,8 @@ bool Tracee::at_system_call() const {
 
 bool Tracee::is_cut_short(const user_regs_struct& registers) const {
   const std::optional<arch::SystemCall> call = arch::finished_system_call(registers);
-  if (!call || call->result <= 0 || static_cast<uint64_t>(call->result) >= call->size) return false;
+  const bool is_partial = call && call->result > 0 && static_cast<uint64_t>(call->result) < call->size;
+  if (!is_partial) return false;
   struct stat file{};
   if (stat(fmt::format("/proc/{}/fd/{}", id_.tid, call->descriptor).c_str(), &file) != 0) return false;
   // These are the transfers that end early only because of a signal, or else fail at once when repeated.
@@ -79,8 +90,8 @@ bool Tracee::is_cut_short(const user_regs_struct& registers) const {
 
 void Tracee::hide_interruption(bool finish_transfers) {
   std::optional<user_regs_struct> registers = get_registers(id_.tid);
-  const std::optional<arch::SystemCall> call =
-      registers ? arch::finished_system_call(*registers) : std::nullopt;
+  if (!registers) return;
+  const std::optional<arch::SystemCall> call = arch::finished_system_call(*registers);
   if (!call) return;
   // The kernel restarts most calls by itself, but not epoll_wait and others with a timeout.
   if (call->result == -EINTR && call->number != SYS_close) {
@@ -94,17 +105,22 @@ void Tracee::hide_interruption(bool finish_transfers) {
 }
 
 void Tracee::on_system_call_stop() {
-  if (transfer_ && std::exchange(transfer_->entered, true)) end_transfer();
+  if (!transfer_) return;
+  if (transfer_->entered)
+    end_transfer();
+  else
+    transfer_->entered = true;
 }
 
 void Tracee::end_transfer() {
   if (!transfer_) return;
-  const std::optional<user_regs_struct> now = transfer_->entered ? get_registers(id_.tid) : std::nullopt;
-  const auto result = [](const user_regs_struct& registers) {
-    return arch::finished_system_call(registers).value_or(arch::SystemCall()).result;
-  };
-  arch::set_result(transfer_->registers,
-                   result(transfer_->registers) + std::max<int64_t>(now ? result(*now) : 0, 0));
+  int64_t bytes = system_call_result(transfer_->registers);
+  if (transfer_->entered) {
+    const std::optional<user_regs_struct> registers = get_registers(id_.tid);
+    const int64_t second_part = registers ? system_call_result(*registers) : 0;
+    if (second_part > 0) bytes += second_part;
+  }
+  arch::set_result(transfer_->registers, bytes);
   set_registers(id_.tid, transfer_->registers);
   transfer_.reset();
 }

@@ -1,4 +1,8 @@
 // One traced thread, and how to hide from it that it was stopped.
+//
+// A stop interrupts a system call as a signal does, which the program could notice in two ways. The call
+// fails with EINTR: we then make the kernel restart it. Or a transfer (a read or write) ends early: we then
+// repeat the call for the rest, stop as it is entered and left, and give the program the sum of both parts.
 #pragma once
 
 #include <sys/user.h>
@@ -26,7 +30,9 @@ class Tracee {
   std::optional<Times> times() const;
   std::optional<ProcessStatus> status() const;
 
-  /// The rest is for a thread that is stopped.
+  // The rest is for a thread that is stopped.
+
+  /// False if the thread has gone.
   bool read_registers(RawSample& sample) const;
   bool at_system_call() const;
   /// Makes a system call that the stop cut short go on as if nothing had happened. With `finish_transfers`,
@@ -43,7 +49,7 @@ class Tracee {
  private:
   struct Transfer {
     user_regs_struct registers;  // With the result of the first part
-    bool entered = false;
+    bool entered = false;        // The call for the rest has begun.
   };
 
   bool is_cut_short(const user_regs_struct& registers) const;
