@@ -16,8 +16,8 @@ TEST_CASE("libraries that reuse addresses each get their true share") {
   need_perf_events();
   const std::string phases = build_phases();
   for (const User user : users()) {
-    const Recorded recorded = record("", phases + " 3", {user});
-    CHECK(worst_library_error(recorded) < 0.01);
+    const Recorded recorded = record("--rate 3000", phases + " 2", {user});
+    check_library_shares(recorded, 0.01);
     CHECK(analyze("check " + recorded.dir).status == 0);
   }
 }
@@ -25,8 +25,8 @@ TEST_CASE("libraries that reuse addresses each get their true share") {
 TEST_CASE("thinning keeps a run inside its limit and still representative" * doctest::test_suite("alone")) {
   need_perf_events();
   Recorded recorded{{}, scratch("result")};
-  Process process(collect_command() + "--rate 5000 --max-raw 64K -o " + recorded.dir + " -- " +
-                  build_phases() + " 8; echo finished");
+  Process process(collect_command() + "--rate 13k --max-raw 64K -o " + recorded.dir + " -- " +
+                  build_phases() + " 3; echo finished");
   uint64_t largest = 0;
   eventually(
       [&] {
@@ -40,7 +40,7 @@ TEST_CASE("thinning keeps a run inside its limit and still representative" * doc
   static_cast<Outcome&>(recorded) = process.wait();
   CHECK(largest > 32 * 1024);
   CHECK(largest <= 64 * 1024);
-  CHECK(worst_library_error(recorded) < 0.015);
+  check_library_shares(recorded, 0.015);
   const Analysis check = analyze("check " + recorded.dir);
   CHECK(check.status == 3);
   CHECK_HAS(check.message("limit_reached"), "thinned away from 0.0");
@@ -55,7 +55,7 @@ TEST_CASE("ring and stop say what is gone at the top of every report") {
   need_perf_events();
   const std::string phases = build_phases();
   for (const std::string policy : {"ring", "stop"}) {
-    const Recorded recorded = record("--rate 10k --max-raw 64k --on-limit " + policy, phases + " 4");
+    const Recorded recorded = record("--rate 20k --max-raw 64k --on-limit " + policy, phases + " 2");
     CHECK(recorded.status == 0);
     CHECK_HAS(recorded.out, "libmod199.so");
     CHECK_HAS(recorded.err, "truncated (limit_reached");
@@ -70,7 +70,7 @@ TEST_CASE("ring and stop say what is gone at the top of every report") {
     CHECK(analyze("check " + recorded.dir).status == 3);
     const Analysis top = analyze("top --fail-on-truncation " + recorded.dir);
     CHECK(top.status == 3);
-    CHECK(top.sum() == doctest::Approx(4.1).epsilon(0.1));
+    CHECK(top.sum() == near(2.1, relative(0.1)));
     CHECK(top.sum("[unsampled: lost]") > 0.2);
     CHECK(analyze("top --to 100ms " + recorded.dir).warnings.at("limit_reached").text("affects_range") ==
           (policy == "ring" ? "true" : "false"));
@@ -86,8 +86,7 @@ TEST_CASE("a process tree's CPU time adds up to the kernel's account") {
   const Analysis processes = analyze("top --by process " + recorded.dir);
   CHECK(processes.first() == "burn");
   CHECK(processes.rows[1].text("name") == "burn");
-  CHECK(processes.sum() ==
-        doctest::Approx(recorded.printed("user") + recorded.printed("system")).epsilon(0.03));
+  CHECK(processes.sum() == near(recorded.printed("user") + recorded.printed("system"), relative(0.03)));
   CHECK(processes.verdict != "truncated");
 }
 
@@ -98,7 +97,7 @@ TEST_CASE("threads shorter than a period are not lost in silence") {
     const Recorded recorded =
         record("", "bash -c 'TIMEFORMAT=\"user %U\nsystem %S\"; time " + brief + "' 2>&1", {user});
     const Analysis top = analyze("top " + recorded.dir);
-    CHECK(top.sum() == doctest::Approx(recorded.printed("user") + recorded.printed("system")).epsilon(0.05));
+    CHECK(top.sum() == near(recorded.printed("user") + recorded.printed("system"), relative(0.05)));
     CHECK(top.sum("short_task") + top.sum("[unsampled: short threads]") >
           0.9 * recorded.printed("short_task"));
     CHECK((top.warns("unsampled_cpu") || top.sum("short_task") > 0.9 * recorded.printed("short_task")));
@@ -125,7 +124,7 @@ TEST_CASE("a clean run is complete" * doctest::test_suite("alone")) {
   need_perf_events();
   const std::string steady = build("steady.c");
   for (const User user : users()) {
-    const Recorded recorded = record("--max-raw '1 GB'", steady + " 2 300000000", {user});
+    const Recorded recorded = record("--max-raw '1 GB'", steady + " 2 200000000", {user});
     const Analysis check = analyze("check " + recorded.dir);
     CHECK(check.status == 0);
     // A busy host takes time from a virtual machine, which is then rightly reported.

@@ -30,8 +30,8 @@ TEST_CASE("events are counted by function, with or without group reads") {
       CHECK(top.first() == "compute");
       CHECK(analyze("check " + recorded.dir).status == 0);
       for (const std::string event : {"page-faults", "minor-faults"}) {
-        CHECK(top.sum("few", event) == doctest::Approx(5000).epsilon(0.06));
-        CHECK(top.sum("many", event) == doctest::Approx(15000).epsilon(0.03));
+        CHECK(top.sum("few", event) == near(5000, relative(0.06)));
+        CHECK(top.sum("many", event) == near(15000, relative(0.03)));
       }
       CHECK(analyze("top --no-inline --metric page-faults " + recorded.dir).first() == "many");
     }
@@ -41,8 +41,8 @@ TEST_CASE("a clock can lead the events") {
   need_perf_events();
   const Recorded recorded = record("-e cpu-clock,page-faults --period 500000", build("touch_pages.c"));
   const Analysis top = analyze("top " + recorded.dir);
-  CHECK(top.sum("compute", "samples") == doctest::Approx(1000).epsilon(0.1));
-  CHECK(top.sum("", "page-faults") == doctest::Approx(20000).epsilon(0.05));
+  CHECK(top.sum("compute", "samples") == near(1000, relative(0.1)));
+  CHECK(top.sum("", "page-faults") == near(20000, relative(0.05)));
 }
 
 TEST_CASE("no event gives an empty column without a word") {
@@ -74,11 +74,14 @@ TEST_CASE("an old kernel records, and its loss at the end of a run still shows")
   CHECK(analyze("check " + record("", burn, how).dir).status == 0);
 
   const std::string dir = scratch("result");
-  Process process(
-      fmt::format("exec {}-o {} -- sh -c 'echo up; sleep 0.2; exec {} 1'", collect_command(), dir, burn),
-      how);
+  const std::string gate = scratch("gate");
+  sh("mkfifo " + gate);
+  Process process(fmt::format("exec {}-o {} -- sh -c 'echo up; read go <{}; exec {} 1'", collect_command(),
+                              dir, gate, burn),
+                  how);
   process.await("up");
   process.signal(SIGSTOP);
+  sh("echo >" + gate);
   process.await("burn");
   process.signal(SIGCONT);
   process.wait();

@@ -53,11 +53,11 @@ TEST_CASE("the speedscope export fits its schema, and has the totals of top and 
     const Analysis top = analyze("top " + dir);
     const Outcome read = run(script + export_to_file("speedscope", dir));
     REQUIRE_MESSAGE(read.status == 0, read.err);
-    CHECK(read.printed("all") == doctest::Approx(top.sum()));
-    CHECK(read.printed("iterate") == doctest::Approx(top.sum("iterate")));
+    CHECK(read.printed("all") == near(top.sum(), rounding));
+    CHECK(read.printed("iterate") == near(top.sum("iterate"), rounding));
     CHECK(contains(read.out, "root:[TRUNCATED") == (size == 3));
     CHECK(std::stod(sh("awk '{ sum += $NF } END { print sum / 1e6 }' " + export_to_file("folded", dir))) ==
-          doctest::Approx(top.sum()).epsilon(1e-4));
+          near(top.sum(), relative(1e-4)));
   }
 }
 
@@ -151,8 +151,8 @@ TEST_CASE("the Perfetto trace has each event once, the totals of top, and its lo
   const std::string dir = record_job(3);
   const Analysis top = analyze("top " + dir);
   PerfettoTrace trace(export_to_file("perfetto", dir + " " + dir));
-  CHECK(trace.total == doctest::Approx(top.sum()).epsilon(0.003));
-  CHECK(trace.self["iterate"] == doctest::Approx(top.sum("iterate")).epsilon(0.001));
+  CHECK(trace.total == near(top.sum(), relative(0.003)));
+  CHECK(trace.self["iterate"] == near(top.sum("iterate"), relative(0.001)));
   CHECK(trace.events["inner"] == 8);
   CHECK(trace.events["converged"] == 2);
   CHECK(trace.events["counter residual"] == 2);
@@ -164,7 +164,7 @@ TEST_CASE("the Perfetto trace has each event once, the totals of top, and its lo
 TEST_CASE("equal ids on different hosts stay apart in a Perfetto trace") {
   const PerfettoTrace trace(export_to_file("perfetto", generate(3, 2, 100)));
   CHECK(trace.tids.size() == 3 * 2 + 1);
-  CHECK(trace.total == doctest::Approx(0.3));
+  CHECK(trace.total == near(0.3, rounding));
   CHECK(trace.lost == 0);
 }
 

@@ -91,7 +91,7 @@ TEST_CASE("Ctrl-C reaches the target once and is not escalated") {
                   {.terminal = true});
   process.await("up");
   process.type("\x03");
-  sleep_for(300 * kMillisecond);
+  sleep_for(300 * kMillisecond);  // Well past the grace
   process.type("go on\n");
   const Outcome outcome = process.wait();
   CHECK(outcome.status == 0);
@@ -132,14 +132,17 @@ TEST_CASE("a stopped collector counts its loss, and later samples get the right 
     CHECK_HAS(top.message("kernel_lost"), "records are gone from");
     CHECK(top.sum("second") > 0.45);
     CHECK(top.sum("second") < 0.65);
-    CHECK(top.sum() == doctest::Approx(1.7).epsilon(0.1));
+    CHECK(top.sum() == near(1.7, relative(0.1)));
   }
 }
 
 TEST_CASE("loss at the very end of a run is counted") {
   need_perf_events();
-  Running running("echo up; sleep 0.2; " + build("burn.c") + " 1");
+  const std::string gate = scratch("gate");
+  sh("mkfifo " + gate);
+  Running running(fmt::format("echo up; read go <{}; {} 1", gate, build("burn.c")));
   running.process.signal(SIGSTOP);
+  sh("echo >" + gate);
   running.process.await("burn");
   sleep_for(100 * kMillisecond);
   running.process.signal(SIGCONT);
@@ -160,7 +163,7 @@ TEST_CASE("when writes fail the target runs on, and the loss is reported") {
   CHECK(recorded.printed("burn") >= 2);
   const Analysis top = analyze("top " + recorded.dir);
   CHECK_HAS(top.message("write_failed"), "File too large");
-  CHECK(top.sum() == doctest::Approx(2).epsilon(0.05));
+  CHECK(top.sum() == near(2, relative(0.05)));
 }
 
 TEST_CASE("a full disk is reported") {
@@ -199,8 +202,8 @@ TEST_CASE("leftovers are killed, awaited or left alone") {
 
   const Recorded detached =
       record("--leftovers detach", fmt::format("sh -c '{} 100 & echo pid $!'", sleeper));
-  sleep_for(100 * kMillisecond);
-  CHECK(processes_with(sleeper).size() == 1);
+  sleep_for(100 * kMillisecond);  // Time for a wrong kill to arrive
+  CHECK(eventually([&] { return processes_with(sleeper).size() == 1; }));
   kill(static_cast<pid_t>(detached.printed("pid")), SIGKILL);
   CHECK(analyze(detached.dir).warns("leftovers"));
 }

@@ -36,17 +36,19 @@ void set_pace(const std::string& dir, float pace) {
 }
 
 TEST_CASE("diff matches across builds and clones, and has both sides' completeness") {
-  const std::string before = duties("0.4 0.5", "", "-DFIRST='\"first.constprop.0\"'");
-  const std::string after = duties("0.8 0.4", "", "-DFIRST='\"first.constprop.7\"' -O1");
+  const std::string before = duties("0.4 0.5", "--rate 4000", "-DFIRST='\"first.constprop.0\"'");
+  const std::string after = duties("0.8 0.4", "--rate 4000", "-DFIRST='\"first.constprop.7\"' -O1");
   for (const std::string& dir : {before, after}) set_pace(dir, 1000);
   const std::string both = fmt::format("diff {} --baseline {} ", after, before);
   const Analysis diff = analyze(both + "--fold-system");
   CHECK(diff.first() == "first");
-  CHECK(diff.sum("first", "change") == doctest::Approx(0.4).epsilon(0.04));
-  CHECK(diff.sum("first", "noise") == doctest::Approx(0.04).epsilon(0.02));
-  CHECK(diff.sum("second", "change") == doctest::Approx(-0.1).epsilon(0.04));
+  CHECK(diff.sum("first", "change") == near(0.4, relative(0.04)));
+  CHECK(diff.sum("first", "baseline") == near(0.4, relative(0.04)));
+  CHECK(diff.sum("first", "noise") == near(0.1 * diff.sum("first", "baseline"), relative(1e-6)));
+  // Each run may be off by 2% of its own time, which is much of so small a change.
+  CHECK(diff.sum("second", "change") == near(-0.1, absolute(0.02 * (0.5 + 0.4))));
   CHECK(analyze(both + "--by module --fold-system").rows.at(0).number("change") ==
-        doctest::Approx(0.3).epsilon(0.04));
+        near(0.3, absolute(0.02 * (0.9 + 1.2))));
   CHECK(analyze(both + "--by region").first() == "[no region]");
 
   sh(fmt::format("truncate -s -20 {}/raw/*", before));
@@ -58,7 +60,7 @@ TEST_CASE("diff matches across builds and clones, and has both sides' completene
 
 TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest::test_suite("alone")) {
   const std::string fast = duties("0.3 0.3");
-  const std::string slow = duties("0.3 1.5");
+  const std::string slow = duties("0.3 1.2");
   const std::string junit = scratch("junit.xml");
   const Analysis worse = gate(slow, fast, "--junit " + junit);
   CHECK(worse.status == 1);
@@ -87,6 +89,36 @@ TEST_CASE("the gate fails what has grown, and passes what has shrunk" * doctest:
   CHECK(run(fmt::format("{}check {} --baseline /nonexistent --junit {}", analyze_command(), fast, junit))
             .status == 2);
   CHECK_HAS(sh("cat " + junit), "<error");
+}
+
+/// The gate's status for made-up runs of so many milliseconds, which have no chance in them.
+int status_of(int now_ms, const std::vector<int>& baselines_ms, const std::string& options = "") {
+  std::string arguments = fmt::format("check {} {}", generate(0, 1, now_ms), options);
+  for (const int ms : baselines_ms) arguments += " --baseline " + generate(0, 1, ms);
+  return analyze(arguments).status;
+}
+
+TEST_CASE("the gate fails growth only beyond both the threshold and the noise") {
+  // One baseline: the noise is 10%.
+  CHECK(status_of(21'900, {20'000}) == 0);
+  CHECK(status_of(22'100, {20'000}) == 1);
+  // The threshold is a share of the baseline, not of the run.
+  CHECK(status_of(23'900, {20'000}, "--max-regression 20%") == 0);
+  CHECK(status_of(24'100, {20'000}, "--max-regression 20%") == 1);
+  // Three baselines that agree leave only the threshold, and three that differ allow more.
+  CHECK(status_of(21'100, {20'000, 20'000, 20'000}) == 1);
+  CHECK(status_of(23'000, {19'500, 20'000, 20'500}) == 0);
+  // 385 samples resolve 5%.
+  CHECK(status_of(385, {385}) == 0);
+  CHECK(status_of(384, {385}) == 3);
+}
+
+TEST_CASE("a run that cannot be trusted is not called slower") {
+  const std::string slow = generate(2, 1, 2000);
+  const std::string fast = generate(2, 1, 1000);
+  CHECK(gate(slow, fast).status == 1);
+  sh("truncate -s -20 " + fast + "/rank-1/raw/*");
+  CHECK(gate(slow, fast).status == 3);
 }
 
 TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
@@ -155,9 +187,10 @@ TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone
     sh(fmt::format("rm {} && find {} -name index.sqlite -delete", program, job));
     return status;
   };
-  CHECK(night("3 3", "-O1") == 0);
-  CHECK(night("2.4 2.8", "-O2") == 0);
-  CHECK(night("2.4 7", "-O3") == 1);
+  // Each night needs 385 samples, and ptrace takes 125 a second.
+  CHECK(night("2.2 2.2", "-O1") == 0);
+  CHECK(night("1.8 2", "-O2") == 0);
+  CHECK(night("1.8 3.6", "-O3") == 1);
   CHECK_HAS(sh("cat " + job + "/candor.md"), "fallback_sampler");
   CHECK_HAS(sh("grep -m1 '| fail' " + job + "/candor.md"), "| second |");
   CHECK_HAS(sh("cat " + job + "/candor.xml"), "<failure");

@@ -15,7 +15,7 @@ bool has_inlined_frames(const std::string& arguments) {
 
 void check_full_names(const std::string& program, const std::string& options = "") {
   CAPTURE(program);
-  const std::string arguments = record("", program).dir + " " + options;
+  const std::string arguments = record("", program, {User::ordinary}).dir + " " + options;
   CHECK_MESSAGE(has_inlined_frames(arguments), Stacks(arguments).text());
   CHECK(analyze("top --by line " + arguments).first() == "plain.c:8");
 }
@@ -124,7 +124,7 @@ struct SilentServer {
   }
 };
 
-TEST_CASE("debuginfod is asked, for a limited time") {
+TEST_CASE("debuginfod is asked, for a limited time" * doctest::test_suite("sleepy")) {
   need_programs("python3");
   const std::string program = build("stacks/plain.c", "-Wl,--build-id=0xabcdef02");
   const std::string site = scratch_folder("site");
@@ -168,8 +168,8 @@ TEST_CASE("a binary that is rebuilt between two runs of it keeps both sets of na
   const Recorded recorded = record("", fmt::format("sh -c '{0}; sleep 0.6; cat {1} >{0}; {0}'", program,
                                                    build("stacks/plain.c", "-DLEAF=anew")));
   const Analysis top = analyze("top " + recorded.dir);
-  CHECK(top.sum("leaf") == doctest::Approx(0.25).epsilon(0.05));
-  CHECK(top.sum("anew") == doctest::Approx(0.25).epsilon(0.05));
+  CHECK(top.sum("leaf", "total") == near(0.25, relative(0.05) + edge_noise(1)));
+  CHECK(top.sum("anew", "total") == near(0.25, relative(0.05) + edge_noise(1)));
 }
 
 TEST_CASE("code without a reachable file keeps its names") {

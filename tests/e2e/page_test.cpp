@@ -19,7 +19,7 @@ void browse(const std::string& scenario, const std::string& dir, const std::stri
 TEST_CASE("the page selects, searches and zooms, and agrees with top" * doctest::test_suite("alone")) {
   need_perf_events();
   need("test $(nproc) -ge 2", "it needs two cores");
-  const std::string serial = "env OMP_NUM_THREADS=2 " + build("serial.c", "-fopenmp");
+  const std::string serial = "env OMP_NUM_THREADS=2 " + build_serial();
   const std::string baseline = record("", serial + " fixed").dir;
   browse("serial", record("--waits", serial).dir, "--baseline " + baseline);
 }

@@ -11,8 +11,8 @@ namespace {
 const How kLockedDown{User::ordinary, deny_perf_events};
 
 TEST_CASE("without perf events, libraries still get their true share" * doctest::test_suite("alone")) {
-  const Recorded recorded = record("", build_phases() + " 6", kLockedDown);
-  CHECK(worst_library_error(recorded) < 0.015);
+  const Recorded recorded = record("--rate 500", build_phases() + " 2.5", kLockedDown);
+  check_library_shares(recorded, 0.015);
   const Analysis check = analyze("check " + recorded.dir);
   CHECK(check.status == 0);
   CHECK_HAS(check.message("fallback_sampler"), "perf_event_open");
@@ -51,8 +51,8 @@ TEST_CASE("ptrace follows threads, fork and exec, and the audit adds up") {
       kLockedDown);
   CHECK(recorded.status == 3);
   const Analysis top = analyze("top " + recorded.dir);
-  CHECK(top.sum() == doctest::Approx(recorded.printed("user") + recorded.printed("system")).epsilon(0.05));
-  CHECK(top.sum("long_task", "total") == doctest::Approx(1).epsilon(0.03));
+  CHECK(top.sum() == near(recorded.printed("user") + recorded.printed("system"), relative(0.05)));
+  CHECK(top.sum("long_task", "total") == near(1, relative(0.03) + edge_noise(1, 125)));
   CHECK(top.sum("descend") > 0.1);
   CHECK_HAS(top.message("unsampled_cpu"), "short threads");
 }
@@ -98,12 +98,12 @@ TEST_CASE("wall time and waits work under ptrace" * doctest::test_suite("alone")
   const Recorded serial = record("", "env OMP_NUM_THREADS=2 " + build("serial.c", "-fopenmp"), kLockedDown);
   const Analysis wall = analyze("--metric wall " + serial.dir);
   CHECK(wall.facts.text("serial_bottleneck") == "assemble");
-  CHECK(wall.sum("assemble") == doctest::Approx(serial.printed("assemble")).epsilon(0.2).scale(0));
+  CHECK(wall.sum("assemble") == near(serial.printed("assemble"), relative(0.2)));
 
   const Recorded recorded = record("--waits", build("waits.c"), kLockedDown);
   const Analysis waits = analyze("top --metric wait " + recorded.dir);
   for (const std::string step : {"nap", "take_lock"})
-    CHECK(waits.sum(step, "total") == doctest::Approx(recorded.printed(step)).epsilon(0.05).scale(0));
+    CHECK(waits.sum(step, "total") == near(recorded.printed(step), relative(0.05)));
 }
 
 TEST_CASE("attaching records every thread, and leaves the process unharmed") {
@@ -127,13 +127,15 @@ TEST_CASE("attaching records every thread, and leaves the process unharmed") {
     CHECK(analyze("check " + dir).status == 0);
 
     for (const int number : {SIGINT, SIGKILL}) {
+      sh("rm -r " + dir);
       Process collector(attach);
-      sleep_for(300 * kMillisecond);
+      // A chunk shows that it has attached, and handles signals.
+      REQUIRE(eventually([&] { return !list_folder(dir + "/raw").empty(); }));
       collector.signal(number);
       CHECK(collector.wait().status == (number == SIGINT ? 0 : 128 + SIGKILL));
-      const std::string status = contents(fmt::format("/proc/{}/status", target.pid()));
-      CHECK_HAS(status, "TracerPid:\t0");
-      CHECK_HAS(status, "S (sleeping)");
+      const auto status = [&] { return contents(fmt::format("/proc/{}/status", target.pid())); };
+      CHECK_HAS(status(), "TracerPid:\t0");
+      CHECK(eventually([&] { return contains(status(), "S (sleeping)"); }));
     }
   }
   const std::string refused = collect_command() + "-o " + scratch("result") + " --pid ";

@@ -27,28 +27,29 @@ int check_status(const std::string& arguments) {
 }
 
 TEST_CASE("an MPI job has its ranks, launched either way" * doctest::test_suite("alone")) {
-  const std::string program = build_ranks() + " 0.25";
+  constexpr double kUnit = 0.15;  // Seconds: the ranks compute for 1, 2, 3 and 4 of them.
+  const std::string program = fmt::format("{} {}", build_ranks(), kUnit);
   for (const User user : users())
     for (const bool inside : {true, false}) {
       const std::string dir = scratch("result");
-      const std::string collect = collect_command() + "-o " + dir + " -- ";
+      const std::string collect = collect_command() + "--rate 2000 -o " + dir + " -- ";
       const Outcome job = run((inside ? mpirun(4) + collect : collect + mpirun(4)) + program, {user});
       REQUIRE_MESSAGE(job.status == 0, job.err);
       CAPTURE(job.err);
       CHECK(check_status(dir) == 0);
       const Analysis ranks = analyze("top --by rank,function " + dir);
       for (const std::string rank : {"0", "1", "2", "3"})
-        CHECK(ranks.sum(rank + " | compute", "total") / job.printed(rank) == doctest::Approx(1).epsilon(0.1));
+        CHECK(ranks.sum(rank + " | compute", "total") == near(job.printed(rank), relative(0.1)));
       CHECK(analyze("top --rank 0-1,3 " + dir).sum("compute", "total") /
                 (job.printed("0") + job.printed("1") + job.printed("3")) ==
-            doctest::Approx(1).epsilon(0.1));
+            near(1, relative(0.1)));
       const Row worst = analyze("imbalance " + dir).rows.at(0);
       CHECK(worst.text("name") == "compute");
       CHECK(worst.text("slowest_rank") == "3");
-      CHECK(worst.number("lost") == doctest::Approx(0.375).epsilon(0.1));
+      CHECK(worst.number("lost") == near(1.5 * kUnit, relative(0.1)));
       const Analysis wall = analyze("--metric wall " + dir);
       CHECK(wall.first() == "compute");
-      CHECK(wall.sum() == doctest::Approx(wall.facts.number("elapsed")).epsilon(0.001));
+      CHECK(wall.sum() == near(wall.facts.number("elapsed"), relative(0.001)));
     }
 }
 
@@ -67,7 +68,7 @@ TEST_CASE("collectors that share a core with their ranks, and the user's locked 
   const Analysis top = analyze("top " + dir);
   CHECK_FALSE(top.warns("fallback_sampler"));
   CHECK_MESSAGE(top.verdict != "truncated", top.out);
-  CHECK(top.sum("compute", "total") == doctest::Approx(1).epsilon(0.1));
+  CHECK(top.sum("compute", "total") == near(1, relative(0.1)));
 }
 
 TEST_CASE("MPI_Abort leaves readable results and no process") {
@@ -92,12 +93,12 @@ TEST_CASE("a rank counts once, and another job's never fills in for it") {
   const Analysis whole = analyze("top --by thread " + dir);
   CHECK(whole.verdict != "truncated");
   CHECK(whole.rows.size() == 8);  // Every host has the same pid and thread ids.
-  CHECK(whole.sum() == doctest::Approx(2));
+  CHECK(whole.sum() == near(2, rounding));
 
   const std::string copy = scratch("copy");
   sh("cp -a " + dir + " " + copy);
   const Analysis twice = analyze(fmt::format("top {0} {0} {1} {0}/rank-2", dir, copy));
-  CHECK(twice.sum() == doctest::Approx(2));
+  CHECK(twice.sum() == near(2, rounding));
   CHECK(twice.warns("duplicate_ignored"));
   CHECK(check_status(dir) == 0);
 
@@ -109,7 +110,7 @@ TEST_CASE("a rank counts once, and another job's never fills in for it") {
     const Analysis mixed = analyze("top " + copy);
     CHECK(mixed.warns("mixed_jobs"));
     CHECK(mixed.warns("rank_missing"));
-    CHECK(mixed.sum() == doctest::Approx(1.5));
+    CHECK(mixed.sum() == near(1.5, rounding));
   }
   sh("rm " + dir + "/rank-2/raw/*");
   CHECK_HAS(analyze(dir).message("chunk_missing"), "rank 2");
@@ -132,7 +133,7 @@ TEST_CASE("a thousand ranks merge") {
   const Analysis ranks = analyze("top --by rank " + generate(1000, 1, 20));
   CHECK(ranks.verdict != "truncated");
   CHECK(ranks.rows.size() == 1000);
-  CHECK(ranks.sum() == doctest::Approx(20));
+  CHECK(ranks.sum() == near(20, rounding));
 }
 
 }  // namespace

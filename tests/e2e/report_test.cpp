@@ -18,19 +18,19 @@ std::string two_programs() {
 TEST_CASE("every view has the same total") {
   const std::string dir = two_programs();
   const double total = analyze("top " + dir).sum();
-  CHECK(total == doctest::Approx(0.76).epsilon(0.03));
+  CHECK(total == near(0.76, relative(0.03)));
   for (const std::string view :
        {"top --by module", "top --by line", "top --by thread", "top --by process,function", "top --by cpu",
         "top --by rank", "top --fold-system", "top --no-inline", "top --from 0", "tree", "callers",
         "summary"})
-    CHECK_MESSAGE(analyze(view + " " + dir).sum() == doctest::Approx(total).epsilon(1e-6), view);
+    CHECK_MESSAGE(analyze(view + " " + dir).sum() == near(total, relative(1e-6)), view);
   CHECK(analyze("sql " + dir + " 'SELECT name, cpu AS self FROM function_totals'").sum() ==
-        doctest::Approx(total).epsilon(1e-6));
+        near(total, relative(1e-6)));
   CHECK(analyze("top --to 0.4 " + dir).sum() + analyze("top --from 400ms " + dir).sum() ==
-        doctest::Approx(total).epsilon(1e-6));
+        near(total, relative(1e-6)));
   const double folded =
       std::stod(sh(analyze_command() + "export " + dir + " | awk '{sum += $NF} END {print sum / 1e6}'"));
-  CHECK(folded == doctest::Approx(total).epsilon(1e-4));
+  CHECK(folded == near(total, relative(1e-4)));
 
   const Analysis limited = analyze("top --limit 1 " + dir);
   REQUIRE(limited.rows.size() == 1);

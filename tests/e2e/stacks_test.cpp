@@ -28,7 +28,7 @@ TEST_CASE("deep stacks reach main, and their sides are not mixed" * doctest::tes
   need_perf_events();
   const std::string deep = build_deep();
   for (const User user : users())
-    for (const std::string shape : {" 15 100 1", " 15 16000 2", " 2100 100 2", " 5 1000000 2"}) {
+    for (const std::string shape : {" 15 100 0.7", " 15 16000 1.3", " 2100 100 1.3", " 5 1000000 1.3"}) {
       CAPTURE(shape);
       const Stacks stacks(record("", deep + shape, {user}).dir);
       CHECK(stacks.share({"_start", "main"}) >= 0.99);
@@ -39,7 +39,8 @@ TEST_CASE("deep stacks reach main, and their sides are not mixed" * doctest::tes
 TEST_CASE("callers that change too fast give partial stacks, not invented ones") {
   need_perf_events();
   const std::string deep = build_deep();
-  for (const std::string shape : {" 15 16000 2 0.0002", " 500 100 2 0.0002", " 15 16000 2 0.0002 shared"}) {
+  for (const std::string shape :
+       {" 15 16000 1.5 0.0002", " 500 100 1.5 0.0002", " 15 16000 1.5 0.0002 shared"}) {
     CAPTURE(shape);
     const Recorded recorded = record("", deep + shape, {User::ordinary});
     const Stacks stacks(recorded.dir);
@@ -119,7 +120,7 @@ TEST_CASE("malformed tables and section headers cost stacks at most") {
     std::string bytes = original;
     for (int i = 0; i < 12; ++i) bytes[start + random() % 120] = static_cast<char>(random());
     write_file(program, bytes);
-    const Recorded recorded = record("", program);
+    const Recorded recorded = record("", program, {User::ordinary});
     CHECK(recorded.status == 0);
     CHECK(analyze("top --by module " + recorded.dir).first() == "plain");
   }

@@ -14,10 +14,13 @@ void check_serial(const std::string& program, const std::string& policy) {
         record("", fmt::format("env OMP_NUM_THREADS=2 {} {} {}", policy, program, fixed ? "fixed" : ""),
                {User::ordinary});
     const Analysis wall = analyze("--metric wall " + recorded.dir);
-    const double truth =
-        recorded.printed("assemble") / (recorded.printed("assemble") + recorded.printed("solve"));
-    CHECK(std::abs(wall.share("assemble") - truth) < 0.02);
-    CHECK(wall.sum() == doctest::Approx(wall.facts.number("elapsed")).epsilon(1e-4));
+    const double both_loops = recorded.printed("assemble") + recorded.printed("solve");
+    CHECK(wall.share("assemble") == near(recorded.printed("assemble") / both_loops, absolute(0.02)));
+    // The rows always add up to the run, since [idle] takes the rest. The program's own clock is the test.
+    const double in_loops = wall.sum("assemble", "total") + wall.sum("solve", "total");
+    CHECK_MESSAGE(in_loops == near(both_loops, relative(0.05)), wall.out);
+    CHECK(wall.sum() == near(both_loops, relative(0.05)));
+    CHECK(wall.sum() == near(wall.facts.number("elapsed"), relative(1e-4)));
     CHECK(wall.facts.text("serial_bottleneck") == (fixed ? "(absent)" : "assemble"));
     if (fixed) continue;
     CHECK_HAS(sh(analyze_command() + recorded.dir), "Serial bottleneck: assemble (serial.c:");
@@ -34,14 +37,14 @@ void need_two_cores() {
 
 TEST_CASE("the lost pragma is found with libgomp" * doctest::test_suite("alone")) {
   need_two_cores();
-  const std::string program = build("serial.c", "-fopenmp");
+  const std::string program = build_serial();
   for (const std::string policy : {"", "OMP_WAIT_POLICY=active", "OMP_WAIT_POLICY=passive"})
     check_serial(program, policy);
 }
 
 TEST_CASE("the lost pragma is found with libomp" * doctest::test_suite("alone")) {
   need_two_cores();
-  const std::string program = build("serial.c", "-fopenmp", clang_with_openmp());
+  const std::string program = build_serial("", clang_with_openmp());
   for (const std::string policy : {"", "OMP_WAIT_POLICY=passive"}) check_serial(program, policy);
 }
 
@@ -52,14 +55,14 @@ TEST_CASE("wall time stays right on thinned data" * doctest::test_suite("alone")
              "env OMP_NUM_THREADS=2 OMP_WAIT_POLICY=active " + build("serial.c", "-fopenmp"));
   const Analysis wall = analyze("--metric wall " + recorded.dir);
   CHECK(wall.warns("limit_reached"));
-  CHECK(wall.sum("assemble") == doctest::Approx(recorded.printed("assemble")).epsilon(0.1).scale(0));
+  CHECK(wall.sum("assemble") == near(recorded.printed("assemble"), relative(0.1)));
   CHECK_HAS(sh(analyze_command() + "timeline " + recorded.dir), "thinned");
 }
 
 TEST_CASE("a single thread is no serial bottleneck, and neither is waiting for a GPU") {
   CHECK(analyze(record("", build("burn.c")).dir).facts.text("serial_bottleneck") == "(absent)");
   const Recorded gpu =
-      record("", "env OMP_NUM_THREADS=2 " + build("serial.c", "-fopenmp -Dassemble=cudaDeviceSynchronize"));
+      record("", "env OMP_NUM_THREADS=2 " + build_serial("-Dassemble=cudaDeviceSynchronize"));
   const Analysis summary = analyze(gpu.dir);
   CHECK(summary.facts.text("serial_bottleneck") == "(absent)");
   CHECK(summary.warns("gpu_not_measured"));
@@ -72,9 +75,7 @@ TEST_CASE("waits are charged to the stacks that blocked" * doctest::test_suite("
     const Recorded recorded = record("--waits", build("waits.c", flags), {User::ordinary});
     const Analysis waits = analyze("top --metric wait " + recorded.dir);
     for (const std::string step : {"nap", "take_lock"})
-      CHECK_MESSAGE(
-          waits.sum(step, "total") == doctest::Approx(recorded.printed(step)).epsilon(0.05).scale(0),
-          waits.out);
+      CHECK_MESSAGE(waits.sum(step, "total") == near(recorded.printed(step), relative(0.05)), waits.out);
     CHECK(waits.sum("compute", "total") < 0.02);
     CHECK(analyze("top --metric wall " + recorded.dir).first() == "[idle]");
   }
@@ -105,7 +106,7 @@ TEST_CASE("part of a run is recorded on request, with names loaded meanwhile") {
   CHECK(summary.warns("paused"));
   CHECK(summary.verdict != "truncated");
   CHECK(summary.first() == "burn");
-  CHECK(summary.facts.number("elapsed") == doctest::Approx(0.5).epsilon(0.05));
+  CHECK(summary.facts.number("elapsed") == near(0.5, relative(0.05)));
   CHECK(summary.sum() < 0.6);
   CHECK_HAS(sh(analyze_command() + "timeline " + window.dir), "|------");
 }
@@ -135,7 +136,7 @@ TEST_CASE("the control socket pauses, resumes and stops, for its owner only") {
 
   const Analysis top = analyze("top " + dir);
   CHECK(top.sum("leaf") == 0);
-  CHECK(top.sum() == doctest::Approx(0.3).epsilon(0.03));
+  CHECK(top.sum() == near(0.3, relative(0.03) + edge_noise(1)));
   CHECK(analyze("check " + dir).status == 0);
 }
 

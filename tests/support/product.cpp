@@ -15,6 +15,26 @@
 namespace candor::testing {
 namespace {
 
+constexpr int kLibraries = 200;  // That `phases` loads
+
+/// Fills `folder` with what `command` writes to its current folder. `tests/run` lends its tests a folder,
+/// CANDOR_TEST_BUILDS, that lasts for one run, so that each command runs once for all of them.
+void make_once(const std::string& folder, const std::string& command) {
+  const char* builds = std::getenv("CANDOR_TEST_BUILDS");
+  if (!builds) {
+    sh("cd " + folder + " && " + command);
+    return;
+  }
+  const std::string kept = fmt::format("{}/{:x}", builds, std::hash<std::string>()(command));
+  if (!path_exists(kept)) {
+    const std::string draft = fmt::format("{}.{}", kept, getpid());
+    sh(fmt::format("mkdir {0} && cd {0} && {1}", shell_word(draft), command));
+    std::error_code another_test_was_faster;
+    std::filesystem::rename(draft, kept, another_test_was_faster);
+  }
+  std::filesystem::copy(kept, folder, std::filesystem::copy_options::recursive);
+}
+
 std::string copy_of(const std::string& program) {
   const std::string path = scratch(program);
   std::filesystem::copy_file(CANDOR_BIN_DIR "/" + program, path);
@@ -58,10 +78,16 @@ std::string workload(const std::string& name) {
 }
 
 std::string build(const std::string& source, const std::string& flags, const std::string& compiler) {
-  const std::string program = scratch(std::filesystem::path(source).stem());
-  sh(fmt::format("cd {} && {} -O2 -g -fomit-frame-pointer -pthread -I {} -I {} {} -o {} {}",
-                 folder_name(program), compiler, workload(""), shell_word(CANDOR_SOURCE_DIR "/collector/sdk"),
-                 workload(source), program, flags));
+  const std::string name = std::filesystem::path(source).stem();
+  const std::string compile =
+      fmt::format("{} -O2 -g -fomit-frame-pointer -pthread -I {} -I {} {} -o {} {}", compiler, workload(""),
+                  shell_word(CANDOR_SOURCE_DIR "/collector/sdk"), workload(source), name, flags);
+  const std::string program = scratch(name);
+  // Such a program names the folder that it was built in.
+  if (contains(flags, "-gsplit-dwarf"))
+    sh("cd " + folder_name(program) + " && " + compile);
+  else
+    make_once(folder_name(program), compile);
   return program;
 }
 
@@ -82,12 +108,16 @@ std::string build_library(const std::string& function, const std::string& flags)
 
 std::string build_phases() {
   const std::string program = build("phases.c", "-ldl");
-  const std::string object = build("phases_module.c", "-c -fPIC -DNAME=work");
-  sh(
-      fmt::format("cd {} && mkdir modules && for n in $(seq -w 0 199); do "
-                  "ld -shared --eh-frame-hdr --build-id --defsym work$n=work {} -o modules/libmod$n.so; done",
-                  folder_name(program), object));
+  const std::string compile = "gcc -O2 -g -c -fPIC -DNAME=work " + workload("phases_module.c");
+  const std::string link =
+      "ld -shared --eh-frame-hdr --build-id --defsym work$n=work phases_module.o -o modules/libmod$n.so";
+  make_once(folder_name(program), fmt::format("{} && mkdir modules && for n in $(seq -w 0 {}); do {}; done",
+                                              compile, kLibraries - 1, link));
   return program;
+}
+
+std::string build_serial(const std::string& flags, const std::string& compiler) {
+  return build("serial.c", "-fopenmp -DSTEPS=4 " + flags, compiler);
 }
 
 std::string build_deep() {
@@ -166,17 +196,22 @@ double Stacks::share(const std::vector<std::string>& frames) const {
   return matching / all;
 }
 
-double worst_library_error(const Recorded& phases) {
+void check_library_shares(const Recorded& phases, double worst_error) {
   // The truth includes the time that the kernel spent on a library's behalf.
   const Analysis modules = analyze("top --by module --fold-system " + phases.dir);
   const auto library = [](int number) { return fmt::format("libmod{:03}.so", number); };
-  double truth = 0;
-  for (int number = 0; number < 200; ++number) truth += phases.printed(library(number));
-  double worst = 0;
-  for (int number = 0; number < 200; ++number)
-    worst =
-        std::max(worst, std::abs(modules.share(library(number)) - phases.printed(library(number)) / truth));
-  return worst;
+  double true_total = 0;
+  for (int number = 0; number < kLibraries; ++number) true_total += phases.printed(library(number));
+  // Loading is in neither total: on a cold machine it can take several percent of the run.
+  const double total = modules.sum("libmod");
+  CHECK_MESSAGE(total == near(true_total, relative(0.04)), modules.out);
+
+  for (int number = 0; number < kLibraries; ++number) {
+    const double truth = phases.printed(library(number)) / true_total;
+    const double noise = share_noise(truth, modules.samples).amount;
+    const double share = modules.sum(library(number)) / total;
+    CHECK_MESSAGE(share == near(truth, absolute(std::min(noise, worst_error))), library(number));
+  }
 }
 
 }  // namespace candor::testing

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/near.h"
 #include "tests/support/process.h"
 
 namespace candor::testing {
@@ -19,7 +20,7 @@ void need_perf_events();
 void deny_perf_events();
 
 std::string workload(const std::string& name);
-/// Compiles a workload, by default with `-O2 -g` and no frame pointers.
+/// Compiles a workload, by default with `-O2 -g` and no frame pointers. The test may change its copy.
 std::string build(const std::string& source, const std::string& flags = "",
                   const std::string& compiler = "gcc");
 /// A clang that has LLVM's OpenMP runtime, of whichever version is installed. Skips the test if none has.
@@ -28,6 +29,8 @@ std::string clang_with_openmp();
 std::string build_library(const std::string& function, const std::string& flags = "");
 std::string build_phases();
 std::string build_deep();
+/// `serial.c`, with OpenMP and few enough steps to take about a second.
+std::string build_serial(const std::string& flags = "", const std::string& compiler = "gcc");
 
 struct Recorded : Outcome {
   std::string dir;
@@ -85,8 +88,13 @@ class Stacks {
   std::string text_;
 };
 
-/// The worst difference, as a share of the whole, between a library's time and the truth that `phases`
-/// printed.
-double worst_library_error(const Recorded& phases);
+/// Compares each library's share with the truth that `phases` printed. It may be off by the noise of its
+/// samples, and never by more than `worst_error`.
+void check_library_shares(const Recorded& phases, double worst_error);
+
+/// How far the time of one function may be from the truth, if it ran in `stretches` unbroken pieces. The
+/// clock is periodic, so the error does not grow with the time: each end of a piece gains or loses at most a
+/// sample.
+inline Tolerance edge_noise(int stretches, double rate = 1000) { return absolute(2 * stretches / rate); }
 
 }  // namespace candor::testing

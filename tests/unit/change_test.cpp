@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "tests/support/near.h"
 #include "tests/support/scratch.h"
 
 namespace candor::testing {
@@ -19,11 +20,23 @@ TEST_CASE("a clone has its parent's name") {
 
 TEST_CASE("with few baselines the noise has a floor, and it is never less than that of sampling") {
   const Estimate same[] = {{10, 0}, {10, 0}, {10, 0}};
-  CHECK(compare({12, 0}, std::span(same).first(1)).noise == doctest::Approx(1));
-  CHECK(compare({12, 0}, std::span(same).first(2)).noise == doctest::Approx(1));
-  CHECK(compare({12, 0}, same).noise == doctest::Approx(0));
-  CHECK(compare({12, 0}, same).change() == doctest::Approx(2));
-  CHECK(compare({12, 4}, same).noise == doctest::Approx(2 * 2.326));
+  CHECK(compare({12, 0}, std::span(same).first(1)).noise == near(1, rounding));
+  CHECK(compare({12, 0}, std::span(same).first(2)).noise == near(1, rounding));
+  CHECK(compare({12, 0}, same).noise == near(0, rounding));
+  CHECK(compare({12, 0}, same).change() == near(2, rounding));
+  CHECK(compare({12, 4}, same).noise == near(2 * 2.326, rounding));
+}
+
+TEST_CASE("two baselines that differ by more than the floor set the noise") {
+  const Estimate slower_first[] = {{13, 0}, {9, 0}};
+  const Estimate faster_first[] = {{9, 0}, {13, 0}};
+  CHECK(compare({12, 0}, slower_first).noise == near(4, rounding));
+  CHECK(compare({12, 0}, faster_first).noise == near(4, rounding));
+}
+
+TEST_CASE("the sampling noise of the baselines is that of their mean") {
+  const Estimate baselines[] = {{10, 4}, {10, 4}, {10, 4}, {10, 4}};
+  CHECK(compare({12, 3}, baselines).noise == near(2.326 * std::sqrt(3 + 4.0 / 4), rounding));
 }
 
 TEST_CASE("an unchanged program exceeds the noise once in a hundred runs") {
@@ -38,8 +51,7 @@ TEST_CASE("an unchanged program exceeds the noise once in a hundred runs") {
       alarms += change.change() > change.noise;
     }
     CAPTURE(count);
-    CHECK(alarms > 140);
-    CHECK(alarms < 260);
+    CHECK(alarms == near(200, absolute(59)));  // 4.2 standard errors
   }
 }
 

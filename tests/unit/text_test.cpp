@@ -3,6 +3,7 @@
 
 #include "schemas/base/error.h"
 #include "schemas/base/units.h"
+#include "tests/support/near.h"
 #include "tests/support/scratch.h"
 
 namespace candor::testing {
@@ -28,8 +29,8 @@ TEST_CASE("durations") {
 TEST_CASE("counts and shares") {
   CHECK(parse_count("10k") == 10000);
   CHECK(parse_count("2.5 kHz") == 2500);
-  CHECK(parse_share("0.1%") == doctest::Approx(0.001));
-  CHECK(parse_share("5") == doctest::Approx(0.05));
+  CHECK(parse_share("0.1%") == near(0.001, rounding));
+  CHECK(parse_share("5") == near(0.05, rounding));
   CHECK_THROWS_WITH(parse_share("0.05"), "'0.05' is ambiguous: write 0.05% or 5%");
 }
 

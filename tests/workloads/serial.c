@@ -6,10 +6,14 @@
 KEEP void solve(void) { SPIN(18000); }
 KEEP void assemble(void) { SPIN(2000); }
 
+#ifndef STEPS
+#define STEPS 10
+#endif
+
 int main(int argc, char** argv) {
   (void)argv;
   double solving = 0, assembling = 0;
-  for (int step = 0; step < 10; ++step) {
+  for (int step = 0; step < STEPS; ++step) {
     double start = wall_now();
 #pragma omp parallel for
     for (int i = 0; i < 10000; ++i) solve();
