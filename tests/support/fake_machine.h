@@ -154,9 +154,9 @@ class FakeRecording : private BatchSink {
   static uint64_t inode_of(const std::string& path) { return hash_bytes(path); }
   static std::string region_path(const Trace& trace, uint32_t id) {
     if (id == 0) return "";
-    const std::string outer = region_path(trace, trace.nodes[id].parent);
-    return outer + (outer.empty() ? "" : "/") +
-           trace.modules[trace.locations[trace.nodes[id].location].module].path;
+    const MarkerName& region = trace.marker_names[id];
+    const std::string outer = region_path(trace, region.parent);
+    return outer + (outer.empty() ? "" : "/") + region.name;
   }
 
   void submit(Batch batch) override {
@@ -164,7 +164,7 @@ class FakeRecording : private BatchSink {
     for (const Tick& tick : trace.events.ticks) ticks.absorb(tick);
     for (const Sample& one : trace.events.samples) {
       StoredSample& entry = recorded_.emplace_back(StoredSample{one, trace.threads[one.thread]});
-      entry.region = region_path(trace, is_marker(one.kind) ? one.stack : one.region);
+      entry.region = region_path(trace, is_marker(one.kind) ? one.marker_name : one.region);
       if (!is_marker(one.kind))
         entry.module = trace.modules[trace.locations[trace.nodes[one.stack].location].module].path;
     }
