@@ -97,8 +97,10 @@ void add_output_options(CLI::App& app, Request& request) {
                   {"perfetto", Format::perfetto}});
   options.path("-o,--output", "FILE", "Write there instead of to stdout",
                [&](const std::string& text) { request.output = text == "-" ? "" : text; });
-  options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]",
-                [&](const std::string& text) { request.query.metric = text; });
+  options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]", [&](const std::string& text) {
+    if (text.empty()) throw Error("it is empty");
+    request.query.metric = text;
+  });
   options.value("--limit", "N", "Rows; 0 for all [a screenful of text, all of JSON and CSV]",
                 [&](const std::string& text) { request.limit = parse_count(text); });
   options.value("--by", "LIST", "For `top` and `diff` [function]", [&](const std::string& list) {

@@ -1,7 +1,11 @@
 // The command line of `collect`.
+#include <filesystem>
+#include <set>
+
 #include "cli/arguments.h"
 #include "cli/collect/probe_output.h"
 #include "collector/session/control.h"
+#include "collector/session/import.h"
 #include "collector/session/settings.h"
 #include "schemas/base/text.h"
 #include "schemas/format/layout.h"
@@ -17,6 +21,7 @@ constexpr const char* kExamples = R"(Examples:
   collect --waits -- ./app                Also record where threads block
   collect -e cycles,instructions -- ./app Also count these, by function
   collect --pid 1234 --duration 30s       Attach to a running process
+  collect --import perf.data -o run1      Convert what perf or simpleperf recorded
   collect --probe                         What this machine allows
   collect --resume-after 1m --duration 30s -- ./app
   collect --control pause -o run1         Pause the recording that runs there
@@ -99,6 +104,32 @@ void add_process_options(CLI::App& app, CollectSettings& settings) {
                 });
 }
 
+void add_import_options(CLI::App& app, CollectSettings& settings) {
+  Options options(app);
+  CLI::Option* import =
+      options.path("--import", "FILE", "Make the result from a perf.data file instead; - is standard input",
+                   [&](const std::string& text) { settings.import = text; });
+  options
+      .path("--sysroot", "DIR", "For --import: where the recorded machine's files are",
+            [&](const std::string& text) {
+              std::error_code missing;
+              if (!std::filesystem::is_directory(text, missing))
+                throw Error(fmt::format("'{}' is not a folder", text));
+              settings.sysroot = text;
+            })
+      ->needs(import);
+}
+
+void check_import(const CLI::App& app, const CollectSettings& settings) {
+  if (!settings.command.empty()) throw Error("give either --import or a command, not both");
+  const std::set<std::string> usable = {"--import",    "--sysroot", "--output",
+                                        "--overwrite", "--max-raw", "--on-limit"};
+  for (const CLI::Option* option : app.get_options())
+    if (option->count() > 0 && !usable.contains(option->get_name()))
+      throw Error(
+          fmt::format("{} does not go with --import, which reads a finished recording", option->get_name()));
+}
+
 /// Steers the collector of `result`, or that of each of its ranks.
 void steer(const std::string& result, const std::string& request) {
   std::vector<std::string> ranks = list_folder(result);
@@ -140,6 +171,7 @@ int run(std::vector<std::string> arguments) {
   add_storage_options(app, settings);
   add_sampling_options(app, settings);
   add_process_options(app, settings);
+  add_import_options(app, settings);
   Options(app).choice<std::string>(
       "--control", "Steer the recording that runs in DIR", control,
       {{"pause", "pause"}, {"resume", "resume"}, {"stop", "stop"}, {"status", "status"}});
@@ -162,6 +194,10 @@ int run(std::vector<std::string> arguments) {
   if (!separated && !settings.command.empty() && settings.command[0].starts_with('-'))
     throw Error(fmt::format("unknown option '{}'; see `collect --help`", settings.command[0]));
 
+  if (settings.import) {
+    check_import(app, settings);
+    return import_recording(settings);
+  }
   if (probe) {
     (json ? print_probe_json : print_probe_text)(probe_machine());
     return 0;

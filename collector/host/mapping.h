@@ -21,6 +21,7 @@ struct MappingEvent {
   uint64_t inode = 0;
   std::string_view path;
   std::string_view build_id;  // Only some sources know it.
+  uint64_t generation = 0;    // Of the inode; likewise
 };
 
 }  // namespace candor

@@ -6,6 +6,7 @@
 #include "collector/stacks/whole_stack.h"
 #include "collector/storage/batch.h"
 #include "collector/tasks/task.h"
+#include "schemas/format/metadata.h"
 
 namespace candor {
 

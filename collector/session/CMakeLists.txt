@@ -1,4 +1,5 @@
 find_package(Boost 1.74 REQUIRED)
 candor_library(candor_session
-  SOURCES control.cpp event_loop.cpp job_control.cpp probe.cpp session.cpp signal_relay.cpp supervisor.cpp
+  SOURCES closing_words.cpp control.cpp event_loop.cpp import.cpp import_host.cpp job_control.cpp probe.cpp
+          session.cpp signal_relay.cpp supervisor.cpp
   LINKS candor_record Boost::headers)

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <set>
 
 #include "collector/host/live_host.h"
 #include "collector/host/machine.h"
 #include "collector/host/speed_probe.h"
 #include "collector/record/recorder.h"
+#include "collector/session/closing_words.h"
 #include "collector/session/control.h"
 #include "collector/session/probe.h"
 #include "collector/session/supervisor.h"
@@ -163,7 +163,7 @@ class Session {
       manifest.pace = speed_probe_.mean();
     });
     raw_bytes_ = writer.ring().bytes();
-    closing_words_ = summarize(recorder.batches(), writer.ring());
+    closing_words_ = closing_words(ledger_.snapshot(), recorder.batches(), writer.ring());
     return status;
   }
 
@@ -240,24 +240,6 @@ class Session {
     if (recorder.state() == paused) state = "paused";
     return fmt::format("{}: {} samples in {}", state, recorder.batches().samples(),
                        format_duration(recorder.recorded_time()));
-  }
-
-  /// The verdict as far as it is known here; `analyze` also looks at the names.
-  std::string summarize(const BatchBuilder& batches, const ChunkRing& ring) const {
-    const Manifest manifest = ledger_.snapshot();
-    std::set<Cause> causes = judge({batches.samples(), batches.partial_stacks(), manifest.cpu.total(),
-                                    manifest.cpu.total() - batches.cpu_time() - lost_cpu(manifest.losses)});
-    for (const Loss& loss : manifest.losses) causes.insert(loss.cause);
-    if (ring.thinned()) causes.insert(Cause::limit_reached);
-    Severity worst = Severity::note;
-    std::string names;
-    for (const Cause cause : causes) {
-      worst = std::max(worst, describe(cause).severity);
-      if (describe(cause).severity != Severity::note)
-        names += fmt::format("{}{}", names.empty() ? " (" : ", ", describe(cause).name);
-    }
-    return fmt::format("{} samples in {}, {}, {}{}", batches.samples(), format_duration(manifest.end),
-                       format_size(ring.bytes()), verdict_name(worst), names.empty() ? "" : names + ")");
   }
 
   const CollectSettings& settings_;

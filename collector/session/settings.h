@@ -17,8 +17,10 @@ inline constexpr Nanos kDefaultGrace = 5 * kSecond;
 
 struct CollectSettings {
   std::vector<std::string> command;
-  std::optional<uint32_t> pid;   // To attach to, in place of a command
-  std::optional<RankInfo> rank;  // Of the collector itself, under a launcher
+  std::optional<uint32_t> pid;        // To attach to, in place of a command
+  std::optional<RankInfo> rank;       // Of the collector itself, under a launcher
+  std::optional<std::string> import;  // A perf.data file to read, in place of a command
+  std::string sysroot;                // Where the files of the imported recording are
   std::string output = "result_dir";
   bool overwrite = false;
   uint64_t max_raw = kGiB;

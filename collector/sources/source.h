@@ -27,6 +27,7 @@ struct RawSample {
   Nanos preempted = 0;                      // Where the sampler knows it, and reports no such switches
   std::span<const uint64_t> kernel_frames;  // Innermost first
   std::span<const uint64_t> user_frames;    // The same, where the source has walked the stack itself
+  std::optional<StackEnd> known_end;        // Where the source knows why `user_frames` is not whole
   Registers registers;                      // Of user mode; none known if the kernel gave none
   bool foreign_abi = false;
   std::string_view stack;  // From the stack pointer upwards

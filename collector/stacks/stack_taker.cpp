@@ -42,6 +42,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
       stack.end = recover(task, raw.time, cursor, code, stack);
     }
   }
+  stack.end = raw.known_end.value_or(stack.end);
   if (stack.end == StackEnd::exact && cursor.scanned) stack.end = StackEnd::recovered;
   stack.frame_pointers = cursor.frame_pointers;
   stack.inner = frames_;

@@ -112,6 +112,21 @@ constexpr CauseInfo kCauses[] = {
     {files_slow, "files_slow", degraded, "samples",
      "The program's files could not be read in time, so samples lack callers or names",
      "Copy the program and its libraries to a local disk."},
+    {imported, "imported", note, "",
+     "An imported recording lacks the kernel's CPU total and the program's exit status, so unsampled time "
+     "and "
+     "a failed run go unnoticed",
+     "Record with collect itself to have them checked."},
+    {import_damaged, "import_damaged", truncated, "records", "The imported file is cut short or damaged",
+     "Copy it again from its source, or record again and end perf with Ctrl-C, not SIGKILL."},
+    {import_partial, "import_partial", degraded, "", "The imported file holds data that is not read",
+     "Use perf report for that part, or record with --call-graph dwarf or -g and at most 8 events."},
+    {files_not_found, "files_not_found", note, "files",
+     "Files of the imported recording are missing or have changed, so their code has no names or callers",
+     "Import again with --sysroot DIR, where DIR holds the recorded files under their recorded paths."},
+    {files_unchecked, "files_unchecked", degraded, "files",
+     "The imported recording has no build id for these files, so other versions would give wrong names",
+     "Record with `perf record --buildid-mmap`, or import on the machine that recorded."},
 };
 
 constexpr bool in_order() {

@@ -57,6 +57,11 @@ enum class Cause : uint16_t {
   markers_unavailable,
   jit_map_ignored,
   files_slow,
+  imported,
+  import_damaged,
+  import_partial,
+  files_not_found,
+  files_unchecked,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -29,6 +29,8 @@ enum class StackEnd : uint8_t {
   brief_wait,
   damaged,
   file_slow,
+  not_recorded,
+  foreign_machine,
 };
 
 struct StackEndInfo {
@@ -47,7 +49,8 @@ inline constexpr StackEndInfo kStackEnds[] = {
      "A return address is in no known code: look for a stack switch or a wrong unwind table."},
     {"unreadable_code", "Keep the file readable, and in place for a moment after it starts."},
     {"beyond_window",
-     "The stack is larger than the copy, and the process could not be read: use --sampler ptrace."},
+     "The stack is larger than the copy, and the process could not be read: use --sampler ptrace, or for an "
+     "import a larger SIZE in `perf record --call-graph dwarf,SIZE`."},
     {"stack_moved", "The thread returned before its outer frames were read: use --sampler ptrace."},
     {"callers_unstable", "Its callers change faster than they can be read: use --sampler ptrace."},
     {"too_deep", "The stack has more than 8,192 frames: reduce the recursion."},
@@ -58,8 +61,11 @@ inline constexpr StackEndInfo kStackEnds[] = {
     {"damaged", "Its frames were in a damaged block: copy the result again."},
     {"file_slow",
      "Its unwind table could not be read in time: copy the program and its libraries to a local disk."},
+    {"not_recorded", "The imported recording has no callers: use `perf record --call-graph dwarf`."},
+    {"foreign_machine",
+     "Stacks of another architecture cannot be unwound or checked: import it on that one."},
 };
-static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::file_slow) + 1);
+static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::foreign_machine) + 1);
 
 inline const StackEndInfo& describe(StackEnd end) { return kStackEnds[static_cast<size_t>(end)]; }
 

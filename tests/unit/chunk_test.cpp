@@ -95,7 +95,10 @@ TEST_CASE("a flipped bit anywhere is noticed, costs one block, and invents nothi
     CHECK(chunk.trace.events.samples.size() >= 20);
     std::vector<uint32_t> intact;
     for (uint32_t i = 0; const Sample& sample : chunk.trace.events.samples) {
-      if (sample.end != StackEnd::damaged && chunk.trace.threads[sample.thread].tid != 0) intact.push_back(i);
+      bool damaged = sample.end == StackEnd::damaged || chunk.trace.threads[sample.thread].tid == 0;
+      for (uint32_t id = sample.region; id != 0; id = chunk.trace.marker_names[id].parent)
+        damaged |= chunk.trace.marker_names[id].name == kDamagedMarkerName;
+      if (!damaged) intact.push_back(i);
       ++i;
     }
     chunk.trace.events = chunk.trace.events.pick(intact);

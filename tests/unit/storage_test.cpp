@@ -9,6 +9,7 @@
 #include "collector/storage/thinning.h"
 #include "collector/storage/writer.h"
 #include "schemas/format/layout.h"
+#include "tests/support/near.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/scratch.h"
 #include "viewer-core/ingest/recording.h"
@@ -78,8 +79,8 @@ TEST_CASE("thinning is unbiased, even where stacks alternate in step with it") {
     counted += kept.samples[i].stack == 1 ? static_cast<double>(kept.counters[i]) : 0;
   }
   CHECK(kept.samples.size() == 10000);
-  CHECK(weight == doctest::Approx(10000 * 100).epsilon(0.06));
-  CHECK(counted == doctest::Approx(10000 * 50).epsilon(0.06));
+  CHECK(weight == near(10000 * 100, relative(0.06)));
+  CHECK(counted == near(10000 * 50, relative(0.06)));
 }
 
 TEST_CASE("the list of losses stays within its slot and drops no amount") {

@@ -85,6 +85,7 @@ std::string run_facts(const Selection& selection) {
 }  // namespace
 
 void write_page(const Selection& selection, const Comparison* comparison, DiffTree& tree, std::FILE* out) {
+  selection.profile().require_clock("The page");
   const std::string& metric = selection.query().metric;
   if (metric != "cpu" && metric != "wall" && metric != "wait")
     throw Error("the page shows --metric cpu, wall or wait; for an event, use `top` or `export`");

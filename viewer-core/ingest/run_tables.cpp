@@ -35,7 +35,8 @@ void RunTables::add_recording(uint32_t id, const Recording& recording, Nanos off
                    {"max_raw", run.max_raw},
                    {"kernel_frames", run.kernel_frames},
                    {"recorded_window", run.window},
-                   {"pace_ns", speed_probe_ns}});
+                   {"pace_ns", speed_probe_ns},
+                   {"has_clock", run.abilities.cpu_time}});
   for (const Loss& loss : manifest.losses) add_loss(id, loss, offset);
 }
 

@@ -14,10 +14,10 @@ std::optional<int64_t> optional_integer(const Statement& row, int column) {
 
 void load_run(Profile& profile) {
   const Database& index = profile.database;
-  for (Statement row =
-           index.prepare("SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
-                         "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns "
-                         "FROM recordings ORDER BY id");
+  for (Statement row = index.prepare(
+           "SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
+           "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns, has_clock "
+           "FROM recordings ORDER BY id");
        row.step();) {
     profile.recordings.push_back({.command = row.text(0),
                                   .host = row.text(1),
@@ -32,7 +32,8 @@ void load_run(Profile& profile) {
                                   .raw_bytes = static_cast<uint64_t>(row.integer(10)),
                                   .kernel_frames = row.integer(11) != 0,
                                   .window = row.text(12),
-                                  .pace = row.real(13)});
+                                  .pace = row.real(13),
+                                  .has_clock = row.integer(14) != 0});
     profile.end = std::max(profile.end, profile.recordings.back().end);
     profile.cores = std::max(profile.cores, profile.recordings.back().cores);
   }
@@ -118,6 +119,15 @@ Profile::Profile(const Database& index) : database(index) {
   load_run(*this);
   load_code(*this);
   load_marker_names(*this);
+}
+
+bool Profile::has_clock() const { return std::ranges::any_of(recordings, &RecordingInfo::has_clock); }
+
+void Profile::require_clock(std::string_view what) const {
+  if (has_clock()) return;
+  throw Error(
+      std::string(what) +
+      " needs times, and the imported recording has no clock event: add `-e cpu-clock` to `perf record`");
 }
 
 int64_t Profile::meta(const std::string& key) const {

@@ -27,7 +27,8 @@ struct RecordingInfo {
   uint64_t raw_bytes = 0;
   bool kernel_frames = false;
   std::string window;
-  double pace = 0;  // `pace_ns`: what the machine took for a fixed loop; zero if unknown
+  double pace = 0;         // `pace_ns`: what the machine took for a fixed loop; zero if unknown
+  bool has_clock = false;  // Otherwise it is an import that only counted events.
 };
 
 struct ProcessInfo {
@@ -100,6 +101,10 @@ struct Profile {
   std::optional<int64_t> rank_of(uint32_t thread, uint32_t recording) const {
     return thread != 0 ? processes[threads[thread].process].rank : recordings[recording].rank;
   }
+  /// Whether any samples have CPU time.
+  bool has_clock() const;
+  /// Throws, saying that `what` cannot do without it.
+  void require_clock(std::string_view what) const;
   int64_t meta(const std::string& key) const;
 
   const Database& database;

@@ -41,7 +41,9 @@ Selection::Selection(const Profile& profile, Query query)
 }
 
 void Selection::choose_metric() {
-  const std::string& metric = query_.metric;
+  std::string& metric = query_.metric;
+  if (metric.empty()) metric = profile_.has_clock() || profile_.events.empty() ? "cpu" : profile_.events[0];
+  if (metric == "cpu" || metric == "wall") profile_.require_clock("This report");
   if (metric == "wait" && std::ranges::none_of(profile_.recordings, &RecordingInfo::waits))
     throw Error("--metric wait needs a recording made with `collect --waits`");
   if (metric == "wall") time_metric_ = &Amounts::wall;

@@ -13,7 +13,7 @@
 namespace candor {
 
 struct Query {
-  std::string metric = "cpu";  // Or wall, wait, or an event's name
+  std::string metric;  // cpu, wall, wait or an event. Empty: cpu, or the first event if there is no clock.
   std::optional<Nanos> from;
   std::optional<Nanos> to;
   // Each entry is a number, a name or a pattern, or a list of them with commas.

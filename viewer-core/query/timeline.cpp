@@ -62,6 +62,7 @@ bool is_useful(const Profile& profile, uint32_t stack) {
 
 Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit) {
   const Profile& profile = selection.profile();
+  profile.require_clock("The timeline");
   const auto count = static_cast<Nanos>(buckets);
   Timeline timeline{selection.from(),
                     std::max<Nanos>((selection.to() - selection.from() + count - 1) / count, 1)};

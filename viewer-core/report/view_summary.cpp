@@ -38,18 +38,19 @@ void add_run_facts(const Selection& selection, const std::vector<Entry>& entries
       !selection.is_filtered() && spinning > all.cpu / 100)
     cores += fmt::format("; {} of the CPU time is in OpenMP or MPI runtimes",
                          format_share(to_seconds(spinning) / to_seconds(all.cpu)));
+  const bool timed = profile.has_clock();
   report.facts.insert(
       report.facts.end(),
       {{{"command", "Command"}, first.command},
        {{"", "Recorded"}, fmt::format("{}, in {}", how, format_size(raw_bytes))},
        {{"elapsed", "Elapsed", Unit::seconds}, elapsed},
-       {{"cpu", "CPU time", Unit::seconds}, to_seconds(all.cpu)},
-       {{"", "Parallelism"}, cores},
+       {{"cpu", timed ? "CPU time" : "", Unit::seconds}, timed ? to_seconds(all.cpu) : Cell()},
+       {{"", timed ? "Parallelism" : ""}, cores},
        {{"", "Threads"},
         fmt::format("{} sampled, in {} process{}", threads, processes, processes == 1 ? "" : "es")},
        {{"host", ""}, first.host},
        {{"sampler", ""}, first.sampler},
-       {{"parallelism", ""}, parallelism},
+       {{"parallelism", ""}, timed ? parallelism : Cell()},
        {{"cores", ""}, profile.cores},
        {{"processes", ""}, processes},
        {{"threads", ""}, threads},
@@ -62,7 +63,7 @@ std::string next_step(const Selection& selection, const std::vector<Entry>& entr
   Nanos idle = 0;
   for (const Entry& entry : entries)
     if (!entry.sampled && entry.amounts.cpu == 0) idle += entry.amounts.wall;
-  if (idle > selection.elapsed() / 2 && idle > kSecond / 10) {
+  if (selection.profile().has_clock() && idle > selection.elapsed() / 2 && idle > kSecond / 10) {
     const std::string fact = fmt::format("No thread was working for {} of the time. ",
                                          format_share(to_seconds(idle) / to_seconds(selection.elapsed())));
     return fact + (selection.profile().recordings[1].waits
@@ -90,7 +91,7 @@ Report summary_view(const Selection& selection, size_t limit, const std::string&
   };
   auto functions = start_table(Dimension::function, limit);
   auto modules = start_table(Dimension::module, std::min(limit, kModulesShown));
-  std::string finding = note_bottleneck(selection, report, entries);
+  std::string finding = selection.profile().has_clock() ? note_bottleneck(selection, report, entries) : "";
   report.tables.emplace_back(functions.get()).key = "rows";
   report.tables.emplace_back(modules.get()).key = "modules";
   if (!finding.empty()) {

@@ -13,7 +13,8 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value);
 CREATE TABLE recordings (
   id INTEGER PRIMARY KEY, folder TEXT, command TEXT, host TEXT, architecture TEXT, kernel TEXT, sampler TEXT,
   rank INT, started_unix_ns INT, start_ns INT, end_ns INT, period_ns INT, cores REAL, waits INT,
-  exit_code INT, signal INT, raw_bytes INT, max_raw INT, kernel_frames INT, recorded_window TEXT, pace_ns REAL);
+  exit_code INT, signal INT, raw_bytes INT, max_raw INT, kernel_frames INT, recorded_window TEXT, pace_ns REAL,
+  has_clock INT);
 CREATE TABLE processes (id INTEGER PRIMARY KEY, recording INT, pid INT, name TEXT, rank INT);
 CREATE TABLE threads (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT);
 CREATE TABLE events (id INTEGER PRIMARY KEY, name TEXT);
