@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <optional>
@@ -28,6 +29,7 @@ using Kind = GuardianNews::Kind;
 constexpr int kMaxKillRounds = 1000;
 constexpr useconds_t kKillRoundMicroseconds = 5000;
 constexpr int kWakeUpRetryMilliseconds = 20;
+constexpr int kStoppedTargetCheckMilliseconds = 200;
 constexpr size_t kMaxCommandLineBytes = size_t{1} << 22;
 
 void tell(int socket, GuardianNews news) {
@@ -88,6 +90,14 @@ void replace_command_line(const std::vector<std::string>& command) {
 /// so it does not count as part of the target's tree.
 pid_t fork_unwaited() { return static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0)); }
 
+/// A traced process's death is reported to its tracer first, so its parent has to look for itself.
+bool is_dead(pid_t pid) {
+  return std::ranges::all_of(threads_of(pid), [](uint32_t thread) {
+    const std::optional<ProcessStatus> status = process_status(thread);
+    return !status || status->exiting;
+  });
+}
+
 class Guardian {
  public:
   Guardian(int socket, pid_t collector, pid_t target, pid_t sentinel)
@@ -98,12 +108,15 @@ class Guardian {
     pollfd watched[] = {{socket_, POLLIN, 0}, {signals.get(), POLLIN, 0}};
     while (true) {
       report_signals(signals, socket_, Kind::guardian_signalled, collector_);
-      if (!follow_children()) return tell(socket_, {Kind::tree_ended});
+      const bool children_left = follow_children();
+      if (!children_left && unanswered_stops_ == 0) return tell(socket_, {Kind::tree_ended});
       // The collector stops when the target does. It may not have got that far yet, so this is repeated
       // until it answers.
-      const bool wake_collector = unanswered_stops_ > 0 && !target_is_stopped_;
+      const bool collector_may_be_stopped = unanswered_stops_ > 0;
+      const bool wake_collector = collector_may_be_stopped && (!target_is_stopped_ || is_dead(target_));
       if (wake_collector) kill(collector_, SIGCONT);
-      poll(watched, std::size(watched), wake_collector ? kWakeUpRetryMilliseconds : -1);
+      const int patience = wake_collector ? kWakeUpRetryMilliseconds : kStoppedTargetCheckMilliseconds;
+      poll(watched, std::size(watched), collector_may_be_stopped ? patience : -1);
       if (watched[0].revents != 0 && !obey_collector()) return;
     }
   }

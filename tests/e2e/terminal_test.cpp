@@ -98,6 +98,7 @@ TEST_CASE("Ctrl-Z, bg, a read from the background and fg") {
     shell.await("up");
     shell.press(kCtrlZ);
     shell.await("status");
+    Shell::settle();
     shell.enter("bg");
     Shell::settle();
     shell.enter("fg" + kShowStatus);
@@ -128,6 +129,17 @@ TEST_CASE("a stopped program can be continued by its own pid") {
   });
 }
 
+TEST_CASE("a stopped program that is killed by its own pid ends its job") {
+  check_as_alone("status 147.gone.", [](Shell& shell) {
+    const std::string pid_file = scratch("pid");
+    shell.enter(shell.command("echo $$ >" + pid_file + "; kill -STOP $$") + kShowStatus);
+    shell.await("status");
+    shell.enter("kill -KILL $(cat " + pid_file +
+                "); while [ -n \"$(jobs)\" ]; do sleep 0.1; jobs >/dev/null; done; echo se''en gone.");
+    shell.await("gone");
+  });
+}
+
 TEST_CASE("a program that makes a group of its own keeps the terminal") {
   check_as_alone("up.read words.status 148.read more.status 0.", [&](Shell& shell) {
     shell.enter(shell.command("seen up; read a; seen read $a; read b; seen read $b", "timeout 60 ") +
@@ -137,6 +149,7 @@ TEST_CASE("a program that makes a group of its own keeps the terminal") {
     shell.await("read words");
     shell.press(kCtrlZ);
     shell.await("status");
+    Shell::settle();  // A reader that has yet to stop would take the next line.
     shell.enter("fg" + kShowStatus);
     Shell::settle();
     shell.enter("more");
