@@ -76,6 +76,7 @@ std::string send_control_request(const std::string& folder, std::string_view req
   const Fd place = Fd::open(folder, O_PATH);
   const sockaddr_un address = address_in(place);
   const Fd client = datagram_socket(0);
+  if (client.get() < 0) throw_system_error("cannot make a socket");
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(client.get(), SOL_SOCKET, option, &kReplyTimeout, sizeof kReplyTimeout);
   if (connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {

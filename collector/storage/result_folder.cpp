@@ -148,7 +148,7 @@ std::string HeldFolder::handle() const { return path_through(folder_); }
 std::optional<std::string> HeldFolder::current_path() const {
   if (leads_to(path_, folder_)) return path_;
   std::error_code missing;
-  const std::string moved_to = fs::read_symlink(handle(), missing);
+  std::string moved_to = fs::read_symlink(handle(), missing);
   if (leads_to(moved_to, folder_)) return moved_to;
   return std::nullopt;
 }

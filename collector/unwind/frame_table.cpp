@@ -33,11 +33,11 @@ Fd wrap_debug_frame(GElf_Ehdr header, std::string_view table) {
   header.e_shnum = kSections;
   header.e_shstrndx = 1;
   const Elf64_Shdr sections[kSections] = {{},
-                                          {.sh_name = kNames.find(".shstrtab"),
+                                          {.sh_name = static_cast<Elf64_Word>(kNames.find(".shstrtab")),
                                            .sh_type = SHT_STRTAB,
                                            .sh_offset = names_offset,
                                            .sh_size = kNames.size()},
-                                          {.sh_name = kNames.find(".debug_frame"),
+                                          {.sh_name = static_cast<Elf64_Word>(kNames.find(".debug_frame")),
                                            .sh_type = SHT_PROGBITS,
                                            .sh_offset = table_offset,
                                            .sh_size = table.size()}};

@@ -4,8 +4,8 @@
 //
 //   step_simple, step_complex   by the rule of an unwind table
 //   scan                        the rule needs a register that was not captured: search for the return
-//   address step_frameless              no table, in the innermost frame: the return address is where the
-//   call put it step_by_frame_pointer       no table: follow the chain of saved frame pointers
+//   step_frameless              no table, in the innermost frame: the return is where the call put it
+//   step_by_frame_pointer       no table: follow the chain of saved frame pointers
 //
 // Invariants:
 //   - A step that fails changes no register, so the walk can go on later with other memory.
@@ -15,6 +15,8 @@
 #include "collector/unwind/unwinder.h"
 
 #include <optional>
+
+#include "schemas/base/units.h"
 
 namespace candor {
 namespace {

@@ -143,7 +143,8 @@ void visit_table(const ElfFile& file, std::string_view table, uint64_t address, 
 /// Where `.eh_frame_hdr` says that `.eh_frame` is.
 std::optional<uint64_t> eh_frame_address(const ElfFile& file) {
   const GElf_Phdr* segment = file.segment(PT_GNU_EH_FRAME);
-  const std::string header = segment ? file.read_loaded(segment->p_vaddr, 12) : "";
+  if (!segment) return std::nullopt;
+  const std::string header = file.read_loaded(segment->p_vaddr, 12);
   if (header.size() < 8) return std::nullopt;
   const auto* bytes = reinterpret_cast<const uint8_t*>(header.data());
   return Cursor{bytes + 4, bytes + header.size(), bytes, segment->p_vaddr, 8}.pointer(bytes[1]);

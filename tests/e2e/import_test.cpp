@@ -53,7 +53,8 @@ std::string build_deep_with(const std::string& flags = "") {
 }
 
 TEST_CASE("import: compressed stack copies give whole stacks, and perf's counts and shares") {
-  const std::string file = record_with_perf("-e cpu-clock -F 999 --call-graph dwarf -z", build_deep() + " 15 100 1");
+  const std::string file =
+      record_with_perf("-e cpu-clock -F 999 --call-graph dwarf -z", build_deep() + " 15 100 1");
   sh("chmod a+r " + file);
   for (const User user : users()) {
     const How how{.user = user};

@@ -36,7 +36,7 @@ struct Replay : NullSink {
   void on_exit(Nanos, TaskId) override { story += "exit "; }
   void on_loss(Loss loss) override {
     amounts[loss.cause] += loss.amount;
-    details += std::move(loss.detail);
+    details += loss.detail;
   }
 
   Run run;

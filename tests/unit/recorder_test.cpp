@@ -30,6 +30,7 @@ Texts regions_of(const std::vector<StoredSample>& samples) {
 
 std::vector<Nanos> milliseconds_of(const std::vector<StoredSample>& samples) {
   std::vector<Nanos> weights;
+  weights.reserve(samples.size());
   for (const StoredSample& one : samples) weights.push_back(one.sample.weight / kMillisecond);
   return weights;
 }

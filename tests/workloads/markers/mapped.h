@@ -8,6 +8,7 @@
 /* The total size of the mappings whose line in /proc/self/maps has `name`. */
 static inline unsigned long mapped_kib(const char* name) {
   FILE* maps = fopen("/proc/self/maps", "r");
+  if (!maps) abort();
   unsigned long bytes = 0;
   char line[512];
   while (fgets(line, sizeof line, maps)) {
