@@ -19,9 +19,10 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   const bool has_chain = !raw.user_frames.empty();
   const bool has_user_state = has_chain || raw.registers.has(arch::kProgramCounter);
   const uint64_t pc = has_chain ? raw.user_frames.front() : raw.registers.pc();
-  const CodeAddress place = has_user_state ? process.space.find(pc, raw.time) : CodeAddress();
+  const auto place = [&] { return has_user_state ? process.space.find(pc, raw.time) : CodeAddress(); };
   // Inside exec the old program is gone and the new one has not begun.
-  const bool only_kernel = !place.code && !raw.kernel_frames.empty() && (process.in_exec || !has_user_state);
+  const bool only_kernel =
+      !raw.kernel_frames.empty() && (process.in_exec || !has_user_state) && !place().code;
   if (only_kernel) {
     stack.end = process.in_exec ? StackEnd::exact : StackEnd::no_user_stack;
   } else if (has_chain) {
@@ -29,7 +30,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
     stack.end = follow_call_chain(raw.user_frames, code);
     cursor.frame_pointers = frames_.size() > 1;
   } else if (raw.foreign_abi) {
-    frames_.push_back({place});
+    frames_.push_back({place()});
     stack.end = StackEnd::foreign_abi;
   } else if (raw.stopped) {
     stack.end = stopped_.read(task, cursor, frames_);

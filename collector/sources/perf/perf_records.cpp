@@ -29,6 +29,7 @@ class Fields {
     if (!overrun) std::memcpy(&value, bytes.data(), sizeof value);
     return value;
   }
+  void prefetch_end() const { __builtin_prefetch(rest_.data() + rest_.size() - 1); }
   void skip_word() { take_bytes(sizeof(uint64_t)); }
   std::string_view take_bytes(uint64_t count) {
     overrun |= count > rest_.size();
@@ -93,7 +94,8 @@ void take_registers(Fields& in, RawSample& sample) {
   const auto abi = in.take<uint64_t>();
   sample.foreign_abi = abi == PERF_SAMPLE_REGS_ABI_32;
   if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
-  for (const uint8_t number : arch::kPerfRegisters) sample.registers.set(number, in.take<uint64_t>());
+  const std::span<const uint64_t> values = in.take_words(std::size(arch::kPerfRegisters));
+  for (size_t i = 0; i < values.size(); ++i) sample.registers.set(arch::kPerfRegisters[i], values[i]);
 }
 
 /// The record has room for the whole window, and then says how much of it the kernel could fill.
@@ -107,6 +109,7 @@ std::string_view take_stack(Fields& in) {
 }
 
 bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
+  in.prefetch_end();  // The size of the stack is there, many pages away.
   RawSample sample{.cpu = source.cpu, .kind = source.kind};
   if (source.kind == SampleKind::cpu) sample.weight = static_cast<Nanos>(source.period);
   sample.task = in.take<TaskId>();
