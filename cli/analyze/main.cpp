@@ -54,6 +54,7 @@ CheckOutcome make_report(const Request& request, const Index& index, const Selec
     case View::timeline: return {timeline_view(selection, width, limit(30))};
     case View::serial: return {serial_view(selection, limit(10))};
     case View::imbalance: return {imbalance_view(selection, limit(15))};
+    case View::mpi: return {mpi_view(selection, limit(20))};
     case View::sql: return {sql_view(selection, request.sql, limit(0))};
     case View::diff: return {diff_view(selection, *comparison, limit(20))};
     case View::check: return check(selection, comparison, request.policy);
@@ -111,6 +112,15 @@ void write_junit(const std::string& path, const std::vector<Finding>& findings) 
   output.close();
 }
 
+/// A misspelt name would otherwise change nothing, in silence.
+void require_spin_function(const Profile& profile, const std::string& pattern) {
+  const auto is_named = [&](const FunctionInfo& function) {
+    return is_spin_function(function.name, pattern);
+  };
+  if (std::ranges::none_of(profile.functions, is_named))
+    throw Error(fmt::format("--spin: no function of this result is called '{}'", pattern));
+}
+
 int run(const Request& request) {
   if (const auto rank = own_rank(); rank && rank->ranks > 1 && request.view == View::index) {
     const size_t done = index_share(request.index, rank->rank, rank->ranks);
@@ -123,6 +133,7 @@ int run(const Request& request) {
     throw Error("that is not for a terminal: name a file with -o");
   const Index index = open_index(request.index);
   const Profile profile(index.database);
+  for (const std::string& pattern : request.index.spin_patterns) require_spin_function(profile, pattern);
   const Selection selection(profile, request.query);
   DiffTree tree;
   std::optional<Comparison> comparison;

@@ -14,6 +14,7 @@ constexpr const char* kExamples = R"(Examples:
   analyze result_dir                          Summary, under its completeness verdict
   analyze top result_dir --by module          Time by library
   analyze top result_dir --metric wall --from 10s --to 20s
+  analyze tree result_dir --metric blame      Who keeps other threads and ranks waiting
   analyze callers result_dir --function memcpy
   analyze check result_dir                    Exit 3 if the data cannot be trusted
   analyze check tonight --baseline mon --baseline tue --baseline wed   And 1 if it got slower
@@ -22,12 +23,13 @@ constexpr const char* kExamples = R"(Examples:
   analyze sql result_dir 'SELECT * FROM module_totals'
 
 Views:
-  summary   Verdict, run facts, top functions and modules, what to look at next (default)
+  summary   Verdict, run facts, top functions and modules, findings (default)
   top       Time by function, module, line, thread, process, cpu, rank or region
   tree      Calls from the roots down          callers   From the leaves up
   source    The lines of one function          stacks    Why stacks are partial
   timeline  Each thread's activity over time   serial    What leaves cores idle
-  imbalance  How unevenly the ranks of an MPI job share the work
+  imbalance  How unevenly ranks or threads share the work, moment by moment
+  mpi       Time in each MPI call, by call site and rank
   diff      What changed since --baseline      check     The gate for nightly jobs
   html      One page for a browser             export    For other tools
   index     Build the index now                sql       Query the index
@@ -97,10 +99,11 @@ void add_output_options(CLI::App& app, Request& request) {
                   {"perfetto", Format::perfetto}});
   options.path("-o,--output", "FILE", "Write there instead of to stdout",
                [&](const std::string& text) { request.output = text == "-" ? "" : text; });
-  options.value("--metric", "cpu|wall|wait|EVENT", "What to add up [cpu]", [&](const std::string& text) {
-    if (text.empty()) throw Error("it is empty");
-    request.query.metric = text;
-  });
+  options.value("--metric", "cpu|wall|wait|blame|EVENT", "What to add up [cpu]",
+                [&](const std::string& text) {
+                  if (text.empty()) throw Error("it is empty");
+                  request.query.metric = text;
+                });
   options.value("--limit", "N", "Rows; 0 for all [a screenful of text, all of JSON and CSV]",
                 [&](const std::string& text) { request.limit = parse_count(text); });
   options.value("--by", "LIST", "For `top` and `diff` [function]", [&](const std::string& list) {
@@ -130,6 +133,20 @@ void add_symbol_options(CLI::App& app, IndexSettings& index) {
   options.path("--sysroot", "DIR", "A copy of the recorded machine's files",
                [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
   app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
+}
+
+void add_parallel_options(CLI::App& app, IndexSettings& index) {
+  app.option_defaults()->group("Parallel programs");
+  app.add_flag_callback(
+      "--no-join", [&] { index.join = false; }, "Leave the stacks of OpenMP and TBB workers as recorded");
+  Options(app).value("--spin", "LIST", "Functions that only wait, by name or pattern",
+                     [&](const std::string& list) {
+                       // A C++ name with parameters may hold commas.
+                       const bool is_one_name = list.find('(') != std::string::npos;
+                       for (const std::string_view name :
+                            is_one_name ? std::vector<std::string_view>{list} : split(list, ','))
+                         index.spin_patterns.emplace_back(trim(name));
+                     });
 }
 
 void add_check_options(CLI::App& app, Request& request) {
@@ -192,7 +209,10 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
   only_for({"--by"}, view == View::top || view == View::diff);
   only_for({"--baseline"}, view == View::diff || view == View::check || view == View::html);
   only_for({"--format", "--limit"}, view != View::html);
-  only_for({"--metric"}, view != View::check);
+  only_for({"--metric"}, view != View::check && view != View::mpi);
+  const bool by_cpu = std::ranges::count(request.dimensions, Dimension::cpu) > 0;
+  if (request.query.metric == "blame" && (view == View::diff || view == View::timeline || by_cpu))
+    throw Error("--metric blame does not apply to `diff`, `timeline` or --by cpu");
   only_for({"--function"}, view == View::tree || view == View::callers || view == View::source);
   only_for({"--strict", "--fail-on", "--allow", "--allow-loss", "--max-regression", "--junit"},
            view == View::check);
@@ -229,6 +249,7 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   add_output_options(app, request);
   add_filters(app, request.query);
   add_symbol_options(app, request.index);
+  add_parallel_options(app, request.index);
   add_check_options(app, request);
   app.option_defaults()->group("Options");
   if (!parse_arguments(app, arguments)) return std::nullopt;

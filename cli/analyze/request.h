@@ -21,6 +21,7 @@ enum class View : uint8_t {
   timeline,
   serial,
   imbalance,
+  mpi,
   diff,
   check,
   export_,

@@ -40,6 +40,8 @@ class Host {
   virtual std::vector<MapsLine> mappings(uint32_t /*tid*/) const { return {}; }
   /// The path of the file that is mapped at exactly these addresses, or nothing.
   virtual std::string mapped_path(uint32_t /*tid*/, uint64_t /*start*/, uint64_t /*end*/) const { return {}; }
+  /// The CPUs that a thread may run on, in order.
+  virtual std::vector<int> allowed_cpus(uint32_t /*tid*/) const { return {}; }
   /// Where a thread stands, unless it is running.
   virtual std::optional<BlockedThread> blocked_at(TaskId /*thread*/) const { return std::nullopt; }
   /// As process_vm_readv: returns how many bytes have arrived.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "collector/host/machine.h"
 #include "collector/host/mapped_file.h"
 #include "schemas/base/text.h"
 
@@ -23,6 +24,7 @@ class LiveHost final : public Host {
   Nanos now() const override { return candor::now(); }
   std::optional<ProcessStatus> status(uint32_t pid) const override { return process_status(pid); }
   std::string thread_name(uint32_t tid) const override { return candor::thread_name(tid); }
+  std::vector<int> allowed_cpus(uint32_t tid) const override { return candor::allowed_cpus(tid); }
   std::vector<MapsLine> mappings(uint32_t tid) const override { return read_maps(tid); }
 
   bool is_gone(TaskId thread) const override {

@@ -1,9 +1,13 @@
 #include "collector/host/machine.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <future>
 
 #include "collector/host/procfs.h"
 #include "schemas/base/file.h"
@@ -13,6 +17,7 @@ namespace candor {
 namespace {
 
 constexpr int kMaxCpus = 8192;
+using CpuMask = std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE>;
 
 std::optional<double> quota_in(const std::string& folder) {
   // Version 2 has "QUOTA PERIOD" in one file, and version 1 has a file for each.
@@ -52,9 +57,12 @@ std::vector<int> present_cpus() {
 }
 
 std::vector<int> allowed_cpus(uint32_t pid) {
-  std::vector<int> cpus = parse_cpu_list(status_field(pid, "Cpus_allowed_list"));
-  const std::vector<int> online = parse_cpu_list(read_file("/sys/devices/system/cpu/online").value_or(""));
-  if (!online.empty()) std::erase_if(cpus, [&](int cpu) { return !std::ranges::binary_search(online, cpu); });
+  CpuMask mask{};
+  std::vector<int> cpus;
+  if (sched_getaffinity(static_cast<pid_t>(pid), sizeof mask, mask.data()) != 0) return cpus;
+  const auto count = static_cast<size_t>(CPU_COUNT_S(sizeof mask, mask.data()));
+  for (int cpu = 0; cpus.size() < count; ++cpu)
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
   return cpus;
 }
 
@@ -79,6 +87,17 @@ double allowed_cores(uint32_t pid) {
   const auto cpus = static_cast<double>(std::max<size_t>(allowed_cpus(pid).size(), 1));
   const std::string membership = read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
   return std::min(cpus, cgroup_quota(membership, "/sys/fs/cgroup").value_or(cpus));
+}
+
+double available_cores() {
+  // Whoever asks for every CPU gets those of the cpuset that are online. A thread asks, so that we keep ours.
+  const auto ask = [] {
+    CpuMask every;
+    std::memset(every.data(), 0xff, sizeof every);
+    sched_setaffinity(0, sizeof every, every.data());
+    return allowed_cores(gettid());
+  };
+  return std::async(std::launch::async, ask).get();
 }
 
 Nanos stolen_time() {

@@ -19,6 +19,8 @@ std::vector<int> present_cpus();
 std::vector<int> allowed_cpus(uint32_t pid);
 /// How many cores `pid` can keep busy, given its affinity and its cgroup's quota.
 double allowed_cores(uint32_t pid);
+/// The same for this process, if it were not bound to some of its cpuset's CPUs.
+double available_cores();
 /// The tightest CPU quota, in cores, on the cgroups that `membership` (/proc/PID/cgroup) lists under `root`.
 std::optional<double> cgroup_quota(std::string_view membership, const std::string& root);
 

@@ -1,6 +1,8 @@
 #include "collector/host/procfs.h"
 
 #include <fmt/format.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -24,6 +26,21 @@ std::string read_proc(uint32_t pid, std::string_view name, size_t limit = 64 * k
 std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
   const size_t at = text.find(separator);
   return {to_number(text.substr(0, at), 16).value_or(0), to_number(text.substr(at + 1), 16).value_or(0)};
+}
+
+/// Of text such as `0x1f`.
+uint64_t hex_number(std::string_view text) { return hex_pair(text, 'x').second; }
+
+/// `call` is the number of a system call, and then its arguments. Zero unless it waits as for a mutex.
+uint64_t awaited_mutex(const std::vector<std::string_view>& call) {
+  constexpr uint32_t kLockedWithWaiters = 2;
+  if (call.size() < 4 || to_number<int>(call[0]) != SYS_futex) return 0;
+  const auto operation = static_cast<int>(hex_number(call[2])) & FUTEX_CMD_MASK;
+  const auto expected = static_cast<uint32_t>(hex_number(call[3]));
+  const bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+  const bool on_robust_mutex = (expected & FUTEX_WAITERS) != 0;
+  const bool on_mutex = waits && (expected == kLockedWithWaiters || on_robust_mutex);
+  return on_mutex || operation == FUTEX_LOCK_PI ? hex_number(call[1]) : 0;
 }
 
 bool is_in_signal_set(uint32_t pid, std::string_view field, int signal) {
@@ -123,7 +140,7 @@ std::optional<BlockedThread> blocked_at(uint32_t pid, uint32_t tid) {
   const std::string text = read_proc(pid, fmt::format("task/{}/syscall", tid));
   const auto fields = split(trim(text), ' ');
   if (fields.size() < 3) return std::nullopt;
-  const BlockedThread thread{hex_pair(fields.end()[-2], 'x').second, hex_pair(fields.back(), 'x').second};
+  const BlockedThread thread{hex_number(fields.end()[-2]), hex_number(fields.back()), awaited_mutex(fields)};
   return thread.pc != 0 ? std::optional(thread) : std::nullopt;
 }
 

@@ -64,6 +64,7 @@ std::vector<MapsLine> read_maps(uint32_t tid);
 struct BlockedThread {
   uint64_t sp = 0;
   uint64_t pc = 0;
+  uint64_t mutex = 0;  // The address that it waits on, if it waits as for one of glibc's mutexes
 };
 /// Where a thread stands, unless it is running.
 std::optional<BlockedThread> blocked_at(uint32_t pid, uint32_t tid);

@@ -20,6 +20,7 @@ void Activity::change(const Task& task, Switch state, Nanos time) {
   const Nanos spent = std::max<Nanos>(time - schedule.since, 0);
   if (schedule.state == Switch::in) schedule.unsampled += spent;
   if (schedule.state == Switch::preempted) schedule.preempted += spent;
+  if (schedule.state == Switch::blocked && schedule.since != 0) schedule.blocked += spent;
   count(schedule.state, -1);
   count(state, +1);
   schedule.state = state;
@@ -32,6 +33,7 @@ void Activity::annotate(const Task& task, Sample& sample) {
   Schedule& schedule = schedules_[task];
   sample.runnable = std::min(runnable_, UINT16_MAX);
   sample.preempted += std::exchange(schedule.preempted, 0);
+  if (known_) sample.blocked = std::exchange(schedule.blocked, 0);
   schedule.unsampled -= sample.weight;
 }
 

@@ -12,7 +12,7 @@ class Activity {
   explicit Activity(bool reported) : reported_(reported), known_(reported) {}
 
   void change(const Task& task, Switch state, Nanos time);
-  /// Fills in `runnable` and `preempted`.
+  /// Fills in `runnable`, `preempted` and `blocked`.
   void annotate(const Task& task, Sample& sample);
   void leave(const Task& task, Nanos time, Nanos period);
 
@@ -26,8 +26,9 @@ class Activity {
  private:
   struct Schedule {
     Switch state = Switch::blocked;
-    Nanos since = 0;
+    Nanos since = 0;      // Zero until its state is known
     Nanos preempted = 0;  // Since the thread's last sample
+    Nanos blocked = 0;    // The same
     Nanos unsampled = 0;  // CPU time that its samples have not covered
   };
 

@@ -44,7 +44,9 @@ BatchBuilder::RecentIds& BatchBuilder::recent_ids(const Task& task) {
                                           .process_start = relative(process.start),
                                           .name = task.name,
                                           .process_name = process.name,
-                                          .rank = process.rank});
+                                          .rank = process.rank,
+                                          .creator = task.creator,
+                                          .allowed_cpus = task.allowed_cpus});
   recent.stack.clear();
   return recent;
 }
@@ -96,7 +98,7 @@ void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
   sample.end = stack.end;
   sample.frame_pointers = stack.frame_pointers;
   events_.add(sample, counters);
-  if (sample.kind == SampleKind::wait) return;
+  if (!is_counted(sample.kind)) return;
   ++samples_;
   cpu_time_ += sample.weight;
   if (kind_of(sample.end) == StackKind::partial) ++partial_stacks_;

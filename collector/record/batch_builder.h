@@ -26,7 +26,7 @@ class BatchBuilder {
   void add(const Tick& tick) { events_.ticks.push_back(tick); }
   /// The id of a marker's name under that of the region around it, or under zero. It holds for this batch.
   uint32_t marker_name(uint32_t parent, const std::string& name);
-  /// For a task that has ended, or has a new name or rank.
+  /// For a task that has ended, or has a new name, rank or binding.
   void forget(const Task& task) { recent_.forget(task); }
 
   /// Of the current batch, from 1.

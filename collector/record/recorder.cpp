@@ -36,11 +36,13 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
       rules_(files_),
       stopped_stacks_(host, tasks_, rules_, run_.abilities.mappings),
       stacks_(host, rules_, stopped_stacks_),
+      locks_(host),
       waits_(
-          host, tasks_, stopped_stacks_,
+          host, tasks_, stopped_stacks_, locks_,
           [this](Task& task, const Sample& wait, const WholeStack& stack) { add_sample(task, wait, stack); }),
       batch_(host, run_),
       activity_(run_.abilities.context_switches),
+      bindings_(host),
       regions_(batch_),
       marker_reach_(host),
       time_(ledger, run_.period, settings.paused ? State::paused : State::recording),
@@ -98,6 +100,10 @@ void Recorder::submit() {
         {Cause::files_slow, std::exchange(samples_with_slow_files_, 0), 0, time_.tick_start(), time});
   const std::optional<Tick> tick = time_.close_tick(activity_.take_tick(drained_), time, source_.cpu_clock());
   if (tick) batch_.add(*tick);
+  if (const std::optional<size_t> cpus = bindings_.cpus_in_use()) {
+    const float cores = std::min(static_cast<float>(*cpus), std::max(run_.available_cores, run_.cores));
+    ledger_.update([&](Manifest& manifest) { manifest.run.cores = cores; });
+  }
   writer_.submit(batch_.take());
   stacks_.sweep(drained_);
   files_.sweep();
@@ -111,6 +117,7 @@ void Recorder::submit_if_full() {
 void Recorder::change_state(State state, Nanos time) {
   if (run_.waits) waits_.settle(time);
   time_.change(state, batch_.relative(time));
+  locks_.skip_to(time);
   waits_.set_recording(recording());
   regions_.set_recording(recording());
 }
@@ -189,6 +196,11 @@ void Recorder::add_sample(Task& task, Sample sample, const WholeStack& stack,
                           std::span<const uint64_t> counters) {
   sample.region = regions_.current(task);
   batch_.add(task, sample, stack, counters);
+  const Nanos blame = locks_.take_blame(task, sample.time);
+  if (blame > 0)
+    batch_.add(
+        task, {.time = sample.time, .weight = blame, .kind = SampleKind::lock_blame, .region = sample.region},
+        stack);
 }
 
 void Recorder::on_sample(const RawSample& raw) {
@@ -205,6 +217,7 @@ void Recorder::on_sample(const RawSample& raw) {
   activity_.annotate(task, sample);
   if (!recording()) return time_.discard(raw.weight);
 
+  if (bindings_.on_sample(task, raw.weight)) batch_.forget(task);
   file_thread_.take_miss();
   WholeStack stack = stacks_.take(task, raw);
   if (file_thread_.take_miss()) {
@@ -252,6 +265,7 @@ void Recorder::on_task_end(Task& task, Nanos time) {
   waits_.leave(task, time);
   activity_.leave(task, time, run_.period);
   stacks_.forget(task);
+  bindings_.forget(task);
   marker_reach_.forget(task);
   batch_.forget(task);
 }

@@ -11,6 +11,7 @@
 #include <random>
 
 #include "collector/record/activity.h"
+#include "collector/record/bindings.h"
 #include "collector/record/marker_reach.h"
 #include "collector/record/regions.h"
 #include "collector/record/timekeeper.h"
@@ -96,9 +97,11 @@ class Recorder final : private EventSink {
   RuleCache rules_;
   StoppedStacks stopped_stacks_;
   StackTaker stacks_;
+  Locks locks_;
   Waits waits_;
   BatchBuilder batch_;
   Activity activity_;
+  Bindings bindings_;
   Regions regions_;
   MarkerReach marker_reach_;
   Timekeeper time_;

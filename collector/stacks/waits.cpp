@@ -23,6 +23,7 @@ void Waits::wake(Task& task, Nanos time) {
   ThreadWait& wait = waits_[task];
   if (!wait.blocked) return;
   wait.blocked = false;
+  locks_.stop_waiting(task);
   Nanos length = std::max<Nanos>(time - wait.recorded_until, 0);
   const bool has_stack = wait.was_read_by(time);
   const bool brief = time - wait.began < kBrief;
@@ -51,6 +52,7 @@ void Waits::read_stacks() {
     read_stack(*task, wait);
     ++reads;
   }
+  locks_.read_owners();
 }
 
 void Waits::read_stack(Task& task, ThreadWait& wait) {
@@ -61,6 +63,7 @@ void Waits::read_stack(Task& task, ThreadWait& wait) {
   cursor.registers.set(arch::kProgramCounter, blocked->pc);
   wait.end = stopped_.read(task, cursor, wait.frames);
   wait.read_at = host_.now();
+  if (blocked->mutex != 0) locks_.start_waiting(task, blocked->mutex, wait.began);
   wait.modules.clear();
   for (const Frame& frame : wait.frames) {
     CodeFile* code = frame.place.code;

@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 
+#include "collector/stacks/locks.h"
 #include "collector/stacks/stopped_stacks.h"
 #include "collector/stacks/whole_stack.h"
 
@@ -18,8 +19,8 @@ class Waits {
   /// Gets each stretch of waiting, as a sample of kind `wait`.
   using Output = std::function<void(Task&, const Sample&, const WholeStack&)>;
 
-  Waits(const Host& host, TaskTable& table, StoppedStacks& stopped, Output output)
-      : host_(host), table_(table), stopped_(stopped), output_(std::move(output)) {}
+  Waits(const Host& host, TaskTable& table, StoppedStacks& stopped, Locks& locks, Output output)
+      : host_(host), table_(table), stopped_(stopped), locks_(locks), output_(std::move(output)) {}
 
   void block(Task& task, Nanos time);
   void wake(Task& task, Nanos time);
@@ -56,6 +57,7 @@ class Waits {
   const Host& host_;
   TaskTable& table_;
   StoppedStacks& stopped_;
+  Locks& locks_;
   Output output_;
   PerTask<ThreadWait> waits_;
   bool recording_ = true;

@@ -40,6 +40,7 @@ class Group {
     size_ += own;
     weight_ += from_.samples[position].weight;
     preempted_ += from_.samples[position].preempted;
+    add_blocked(from_.samples[position].blocked);
     const double drawn = is_first ? 0 : std::uniform_real_distribution(0.0, size_)(random_);
     if (drawn < own) survivor_ = position;
   }
@@ -52,6 +53,7 @@ class Group {
     if (sample.kind == SampleKind::region || sample.kind == SampleKind::mark)
       sample.value = std::llround(size_);
     sample.preempted = preempted_;
+    sample.blocked = blocked_;
     const double scale = size_ / measure(from_, survivor_);
     std::array<uint64_t, kMaxCounters> counters{};
     std::ranges::transform(from_.counters_of(survivor_), counters.begin(),
@@ -61,15 +63,22 @@ class Group {
     size_ = 0;
     weight_ = 0;
     preempted_ = 0;
+    blocked_ = 0;
   }
 
  private:
+  void add_blocked(Nanos blocked) {
+    const bool known = blocked != kUnknownTime && blocked_ != kUnknownTime;
+    blocked_ = known ? blocked_ + blocked : kUnknownTime;
+  }
+
   const Events& from_;
   Events& to_;
   std::mt19937_64& random_;
   double size_ = 0;
   Nanos weight_ = 0;
   Nanos preempted_ = 0;
+  Nanos blocked_ = 0;
   uint32_t survivor_ = 0;
 };
 

@@ -91,7 +91,9 @@ Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
     process->threads = 0;
     process->space.forget_anonymous_module();
   }
-  return add(child, std::move(process), creator.name, time);
+  Task& task = add(child, std::move(process), creator.name, time);
+  if (!is_new_process) task.creator = parent.tid;
+  return task;
 }
 
 Task& TaskTable::exec(Nanos time, TaskId id, std::string_view name) {

@@ -127,6 +127,19 @@ constexpr CauseInfo kCauses[] = {
     {files_unchecked, "files_unchecked", degraded, "files",
      "The imported recording has no build id for these files, so other versions would give wrong names",
      "Record with `perf record --buildid-mmap`, or import on the machine that recorded."},
+    {workers_unjoined, "workers_unjoined", note, "",
+     "Work of OpenMP or TBB workers could not be joined to its callers, whose totals are too low",
+     "Raise --rate or --max-raw, or record with --waits, so that the threads that start the work have "
+     "samples."},
+    {blame_estimated, "blame_estimated", note, "",
+     "Blame says how much was waited, but only roughly for which code",
+     "Raise --rate or --max-raw, or record a shorter part of the run."},
+    {clocks_apart, "clocks_apart", degraded, "",
+     "The nodes' clocks are too far apart to tell which rank waited for which, so MPI waiting is unexplained",
+     "Have the nodes' clocks synchronised, or record on one node. `analyze mpi` needs no common clock."},
+    {wall_coarsened, "wall_coarsened", note, "",
+     "Wall time is shared among the ranks in slots, and phases shorter than a slot are blurred",
+     "Choose one rank with --rank, or record a shorter part of the run."},
 };
 
 constexpr bool in_order() {
@@ -143,6 +156,12 @@ std::span<const CauseInfo> all_causes() { return kCauses; }
 const CauseInfo& describe(Cause cause) {
   const auto index = static_cast<size_t>(cause);
   return kCauses[index < std::size(kCauses) ? index : 0];
+}
+
+Severity severity_of(Cause cause, std::optional<double> share) {
+  constexpr double kLargeShare = 0.1;
+  const bool is_large = share.value_or(0) > kLargeShare;
+  return cause == Cause::workers_unjoined && is_large ? Severity::degraded : describe(cause).severity;
 }
 
 std::optional<Cause> find_cause(std::string_view name) {

@@ -62,6 +62,10 @@ enum class Cause : uint16_t {
   import_partial,
   files_not_found,
   files_unchecked,
+  workers_unjoined,
+  blame_estimated,
+  clocks_apart,
+  wall_coarsened,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";
@@ -78,6 +82,8 @@ struct CauseInfo {
 std::span<const CauseInfo> all_causes();
 /// A number that this release does not know gives the entry for `unknown`, which truncates.
 const CauseInfo& describe(Cause cause);
+/// Some notes are `degraded` where they touch over a tenth of the time. `share` is how much they touch.
+Severity severity_of(Cause cause, std::optional<double> share);
 std::optional<Cause> find_cause(std::string_view name);
 std::string_view severity_name(Severity severity);
 std::string_view verdict_name(Severity worst);

@@ -73,7 +73,8 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
   std::vector<Thread> threads;
   for (const auto in : block.getThreads())
     threads.push_back({in.getPid(), in.getTid(), in.getProcessStart(), std::string(to_view(in.getName())),
-                       std::string(to_view(in.getProcessName())), static_cast<int32_t>(in.getRank() - 1)});
+                       std::string(to_view(in.getProcessName())), static_cast<int32_t>(in.getRank() - 1),
+                       in.getCreator(), in.getAllowedCpus()});
 
   std::vector<Location> locations = decode_locations(to_view(block.getLocations()));
   const size_t location_count =

@@ -34,6 +34,8 @@ void write_threads(std::span<const Thread> threads, wire::Block::Builder block) 
     out[i].setName(to_data(threads[i].name));
     out[i].setProcessName(to_data(threads[i].process_name));
     out[i].setRank(static_cast<uint32_t>(threads[i].rank) + 1);
+    out[i].setCreator(threads[i].creator);
+    out[i].setAllowedCpus(threads[i].allowed_cpus);
   }
 }
 

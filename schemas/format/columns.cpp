@@ -74,6 +74,7 @@ class Reader {
     previous += from_zigzag(get());
     return at_most(previous, limit);
   }
+  bool at_end() const { return rest_.empty(); }
   Nanos get_time() { return static_cast<Nanos>(get(kMaxTime)); }
 
  private:
@@ -149,6 +150,8 @@ std::string encode_samples(const Events& events) {
   for (size_t counter = 0; counter < events.counter_count; ++counter)
     for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)
       out.put_delta(events.counters_of(i)[counter], previous);
+  for (const Sample& sample : samples)
+    out.put(sample.blocked == kUnknownTime ? 0 : sample.blocked / kMicrosecond + 1);
   return out.take();
 }
 
@@ -175,7 +178,7 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   for (Sample& sample : samples) {
     const uint64_t flags = in.get();
     sample.kind = static_cast<SampleKind>(
-        at_most(flags % kFramePointersFlag, static_cast<unsigned>(SampleKind::value)));
+        at_most(flags % kFramePointersFlag, static_cast<unsigned>(SampleKind::lock_blame)));
     sample.frame_pointers = (flags & kFramePointersFlag) != 0;
     sample.end = static_cast<StackEnd>(at_most(flags / kStackEndUnit, std::size(kStackEnds) - 1));
     if (is_marker(sample.kind)) sample.marker_name = std::exchange(sample.stack, 0);
@@ -187,6 +190,11 @@ Events decode_samples(std::string_view bytes, size_t counter_count) {
   for (size_t counter = 0; counter < counter_count; ++counter)
     for (uint64_t previous = 0, i = 0; i < samples.size(); ++i)
       events.counters[i * counter_count + counter] = in.get_delta(previous);
+  if (in.at_end()) return events;
+  for (Sample& sample : samples) {
+    const auto stored = static_cast<Nanos>(in.get(kMaxMicros));
+    sample.blocked = stored == 0 ? kUnknownTime : (stored - 1) * kMicrosecond;
+  }
   return events;
 }
 

@@ -7,7 +7,8 @@
 //   nodes      own id minus parent; location, or 0 for one more than the highest so far
 //   samples    delta of thread; delta of the delta of time (µs); delta of stack; delta of weight;
 //              preempted (µs); cpu; runnable; kind + 8 * frame_pointers + 16 * end; delta of region;
-//              delta of value; delta of each counter
+//              delta of value; delta of each counter; one more than blocked (µs), or 0 if unknown
+//              Format version 1 lacks the last column.
 //              A marker has no stack, and its name takes that column.
 //   ticks      start; length; cpu; busy; brief
 //

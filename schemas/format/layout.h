@@ -16,6 +16,7 @@ inline constexpr const char* kNames = "names.candor";
 inline constexpr const char* kLog = "collect.log";
 inline constexpr const char* kControl = "control.sock";
 inline constexpr const char* kIndex = "index.sqlite";  // Also the start of every temporary index's name
+inline constexpr const char* kOtherIndex = "index.sqlite.other";  // Made with --no-join or --spin
 inline constexpr const char* kPacked = "packed.candor";
 inline constexpr const char* kRankPrefix = "rank-";
 inline constexpr const char* kOldPrefix = "old-";
@@ -24,8 +25,8 @@ inline constexpr const char* kUnfinishedChunk = "thinning.tmp";
 
 /// What `analyze` takes for a view, not a folder. In the order of its enumeration View.
 inline constexpr std::string_view kViewNames[] = {
-    "summary",   "top",  "tree",  "callers", "source", "stacks", "timeline", "serial",
-    "imbalance", "diff", "check", "export",  "html",   "index",  "pack",     "sql"};
+    "summary", "top",  "tree",  "callers", "source", "stacks", "timeline", "serial", "imbalance",
+    "mpi",     "diff", "check", "export",  "html",   "index",  "pack",     "sql"};
 
 /// The result `folder` as it must be typed after `analyze`, for a message that `printable` will escape.
 std::string result_argument(const std::string& folder);

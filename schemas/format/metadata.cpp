@@ -76,6 +76,7 @@ void write_run(const Run& run, wire::Run::Builder out) {
   out.setRanks(run.ranks);
   out.setJob(to_data(run.job));
   out.setWindow(to_data(run.window));
+  out.setAvailableCores(run.available_cores);
   wire::Abilities::Builder abilities = out.initAbilities();
   abilities.setCpuTime(run.abilities.cpu_time);
   abilities.setCpuTotal(run.abilities.cpu_total);
@@ -102,7 +103,8 @@ Run read_run(wire::Run::Reader in) {
           .ranks = in.getRanks(),
           .job = std::string(to_view(in.getJob())),
           .window = std::string(to_view(in.getWindow())),
-          .abilities = read_abilities(in)};
+          .abilities = read_abilities(in),
+          .available_cores = in.getAvailableCores()};
   if (in.getEvents().size() > kMaxCounters) throw Error("a recording has too many events");
   for (const auto event : in.getEvents()) run.events.emplace_back(to_view(event));
   return run;

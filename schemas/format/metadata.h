@@ -47,6 +47,7 @@ struct Run {
   std::string job;
   std::string window;
   SourceAbilities abilities;
+  float available_cores = 0;
 
   bool operator==(const Run&) const = default;
 };

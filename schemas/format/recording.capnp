@@ -8,7 +8,7 @@ using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("candor::wire");
 
 struct Run {
-  # What was recorded, where and how. It does not change while the recording runs.
+  # What was recorded, where and how. Only `cores` changes while the recording runs.
   id @0 :UInt64;             # Random. Two recordings with one id are copies.
   command @1 :Data;          # Cut to 1 KiB; left out of chunks.
   host @2 :Data;
@@ -18,7 +18,7 @@ struct Run {
   startRealtime @6 :Int64;   # CLOCK_REALTIME and CLOCK_MONOTONIC at time zero
   startMonotonic @7 :Int64;
   period @8 :Int64;          # CPU time between the clock's samples
-  cores @9 :Float32;         # Allowed by affinity and cgroup quota
+  cores @9 :Float32;         # Allowed by affinity and cgroup quota. The manifest's follows the threads' bindings.
   maxRaw @10 :UInt64;
   kernelFrames @11 :Bool;
   waits @12 :Bool;
@@ -28,6 +28,7 @@ struct Run {
   job @16 :Data;
   window @17 :Data;          # The options that chose a part of the run; empty for all of it
   abilities @18 :Abilities;  # Where it is absent, `sampler` is "perf" or "ptrace", and that says it.
+  availableCores @19 :Float32;  # What `cores` would be if no thread were bound
 }
 
 struct Abilities {
@@ -89,6 +90,8 @@ struct Thread {
   name @3 :Data;
   processName @4 :Data;
   rank @5 :UInt32;           # One more than the rank of a process that a profiled launcher started
+  creator @6 :UInt32;        # The tid of the thread of this process that started it
+  allowedCpus @7 :UInt32;    # How many CPUs it may run on
 }
 
 struct MarkerName {

@@ -54,6 +54,8 @@ struct Thread {
   std::string name;
   std::string process_name;
   int32_t rank = -1;
+  uint32_t creator = 0;       // The id of the thread of its process that started it; zero if unknown
+  uint32_t allowed_cpus = 0;  // How many CPUs it may run on; zero if unknown
 
   uint64_t key() const { return hash_mix(uint64_t{pid} << 32 | tid, process_start); }
   bool operator==(const Thread&) const = default;
@@ -96,14 +98,21 @@ enum class SampleKind : uint8_t {
   region,  // It ended at `time`, after `weight`.
   mark,
   value,
+  // Others waited for `weight` for a lock that the thread held, while it had this stack.
+  lock_blame,
 };
 
-inline bool is_marker(SampleKind kind) { return kind >= SampleKind::region; }
+inline bool is_marker(SampleKind kind) { return kind >= SampleKind::region && kind <= SampleKind::value; }
+/// Whether it is one of the samples that a report counts.
+inline bool is_counted(SampleKind kind) { return kind == SampleKind::cpu || kind == SampleKind::counter; }
+
+inline constexpr Nanos kUnknownTime = -1;
 
 struct Sample {
-  Nanos time = 0;  // Stored to the microsecond, like `preempted`
+  Nanos time = 0;  // Stored to the microsecond, like `preempted` and `blocked`
   Nanos weight = 0;
-  Nanos preempted = 0;  // Time spent waiting for a core since the thread's last sample
+  Nanos preempted = 0;           // Time spent waiting for a core since the thread's last sample
+  Nanos blocked = kUnknownTime;  // The same for time spent blocked
   uint32_t thread = 0;
   uint32_t stack = 0;
   uint16_t cpu = 0;

@@ -81,7 +81,7 @@ TEST_CASE("what is no result, or a newer one, is refused") {
 }
 
 TEST_CASE("a recording of format version 1 opens whole") {
-  const Analysis top = analyze("top " + copy_of(shell_word(CANDOR_SOURCE_DIR "/tests/e2e/format-1")));
+  const Analysis top = analyze("top " + stored_result("format-1"));
   CHECK(top.brief() == "complete");
   CHECK(top.samples == 247);
   CHECK(top.first() == "leaf");
@@ -98,7 +98,7 @@ std::string sql_text(const std::string& dir, const std::string& query) {
 
 /// `fixture` is a recording of tests/workloads/markers/stored.c, with `samples` in all.
 void check_stored_markers(const std::string& fixture, double samples) {
-  const std::string dir = copy_of(shell_word(CANDOR_SOURCE_DIR "/tests/e2e/" + fixture));
+  const std::string dir = stored_result(fixture);
   const Analysis regions = analyze("top --by region " + dir);
   CHECK(regions.brief() == "complete");
   CHECK(regions.samples == samples);

@@ -14,14 +14,6 @@ std::string build_ranks() {
   return build("ranks.c", "", "mpicc");
 }
 
-std::string mpirun(int ranks) {
-  // Shared memory and loopback only, and no remote shell.
-  return fmt::format(
-      "env HOME={0} TMPDIR={0} mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca pml ob1 "
-      "--mca btl self,vader --mca oob_tcp_if_include lo -n {1} ",
-      folder_name(scratch("home")), ranks);
-}
-
 int check_status(const std::string& arguments) {
   return run(analyze_command() + "check " + arguments).status;
 }

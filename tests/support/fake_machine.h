@@ -21,6 +21,8 @@ struct FakeHost : Host {
   std::map<uint32_t, std::vector<MapsLine>> maps;
   std::map<uint32_t, std::string> environments;
   std::map<uint32_t, BlockedThread> blocked;
+  std::map<uint32_t, std::vector<int>> bindings;
+  std::string memory;  // What any read gets
   std::set<uint32_t> gone;
   std::function<Fd()> open_file = [] { return Fd(); };
 
@@ -37,6 +39,12 @@ struct FakeHost : Host {
   }
   std::optional<BlockedThread> blocked_at(TaskId thread) const override {
     return lookup(blocked, thread.tid);
+  }
+  std::vector<int> allowed_cpus(uint32_t tid) const override {
+    return lookup(bindings, tid).value_or(std::vector<int>());
+  }
+  size_t read_memory(uint32_t, std::span<const iovec> local, std::span<const iovec>) const override {
+    return memory.copy(static_cast<char*>(local.front().iov_base), local.front().iov_len);
   }
   Fd open_mapped_file(const MappingEvent&) const override { return open_file(); }
 };

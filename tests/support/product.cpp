@@ -102,6 +102,21 @@ std::string clang_with_openmp() {
   skip("no clang has its OpenMP runtime installed");
 }
 
+std::string mpirun(int ranks) {
+  need_programs("mpicc mpirun");
+  // Shared memory and loopback only, and no remote shell.
+  return fmt::format(
+      "env HOME={0} TMPDIR={0} mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca pml ob1 "
+      "--mca btl self,vader --mca oob_tcp_if_include lo -n {1} ",
+      folder_name(scratch("home")), ranks);
+}
+
+std::string stored_result(const std::string& name) {
+  const std::string dir = scratch("stored");
+  sh(fmt::format("cp -r {} {}", shell_word(CANDOR_SOURCE_DIR "/tests/e2e/" + name), dir));
+  return dir;
+}
+
 std::string build_library(const std::string& function, const std::string& flags) {
   return build("phases_module.c", fmt::format("-shared -fPIC -DNAME={} {}", function, flags));
 }
@@ -172,8 +187,17 @@ Analysis analyze(const std::string& arguments, const How& how) {
   for (const auto& warning : completeness.at("warnings"))
     analysis.warnings[warning.at("cause")] = to_row(warning);
   for (const auto& row : report.at("rows")) analysis.rows.push_back(to_row(row));
+  analysis.joined = completeness.at("joined");
+  if (report.contains("findings"))
+    for (const auto& finding : report.at("findings")) analysis.findings.push_back(to_row(finding));
   analysis.facts = to_row(report);
   return analysis;
+}
+
+std::string Analysis::first_finding() const {
+  for (const Row& finding : findings)
+    if (finding.text("kind") != "preempted") return finding.text("kind") + " " + finding.text("name");
+  return "none";
 }
 
 Stacks::Stacks(const std::string& arguments)

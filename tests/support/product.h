@@ -32,6 +32,11 @@ std::string build_deep();
 /// `serial.c`, with OpenMP and few enough steps to take about a second.
 std::string build_serial(const std::string& flags = "", const std::string& compiler = "gcc");
 
+/// The start of a line that launches a job on this machine. Skips the test where there is no MPI.
+std::string mpirun(int ranks);
+/// A copy of a recording that is stored in tests/e2e.
+std::string stored_result(const std::string& name);
+
 struct Recorded : Outcome {
   std::string dir;
 };
@@ -58,8 +63,10 @@ struct Analysis : Outcome {
   double samples = 0;
   double exact = 0;
   double partial = 0;
+  double joined = 0;
   std::map<std::string, Row> warnings;  // By cause
   std::vector<Row> rows;
+  std::vector<Row> findings;
   Row facts;
 
   bool warns(const std::string& cause) const { return warnings.contains(cause); }
@@ -70,6 +77,9 @@ struct Analysis : Outcome {
   double sum(const std::string& prefix = "", const std::string& key = "self") const;
   double share(const std::string& prefix) const { return sum(prefix) / sum(); }
   std::string first() const { return rows.empty() ? "(no rows)" : rows[0].text("name"); }
+  /// `kind name` of the first finding, or `none`. A busy machine can add `preempted` to any run, so it is
+  /// passed over.
+  std::string first_finding() const;
   /// The verdict and the causes.
   std::string brief() const;
 };

@@ -22,12 +22,14 @@ inline Trace random_trace(uint64_t seed, size_t samples, Nanos start = 0) {
     Sample sample{.time = start + static_cast<Nanos>(i) * kMillisecond + below(9) * kMicrosecond,
                   .weight = kMillisecond,
                   .preempted = below(2) * below(5000) * kMicrosecond,
+                  .blocked = below(3) == 0 ? kUnknownTime : below(2) * below(5000) * kMicrosecond,
                   .cpu = static_cast<uint16_t>(below(300)),
                   .runnable = static_cast<uint16_t>(below(3)),
                   .end = static_cast<StackEnd>(below(4)),
                   .frame_pointers = below(2) == 0};
     const uint32_t tid = 100 + below(3);
-    sample.thread = tables.threads.intern({100, tid, 5, fmt::format("thread\n\xff{}", tid), "process"});
+    sample.thread = tables.threads.intern(
+        {100, tid, 5, fmt::format("thread\n\xff{}", tid), "process", -1, tid - 1, tid % 3});
     for (uint32_t depth = 1 + below(5); depth > 0; --depth) {
       const uint32_t module =
           tables.modules.intern({ModuleKind::elf, fmt::format("/lib/{}.so", below(3)), "id"});
@@ -55,7 +57,7 @@ inline std::vector<std::string> spelled_out(const Trace& trace) {
         "{} {} {} {} {} {} {} {} {} {} {}", sample.time, sample.weight, sample.preempted, sample.cpu,
         sample.runnable, static_cast<int>(sample.end), sample.frame_pointers, thread.tid, thread.name,
         thread.process_name, fmt::join(trace.events.counters_of(i), ",")));
-    line += fmt::format(" {}", sample.value);
+    line += fmt::format(" {} {} {} {}", sample.value, sample.blocked, thread.creator, thread.allowed_cpus);
     for (const uint32_t innermost : {sample.marker_name, sample.region}) {
       line += " |";
       for (uint32_t id = innermost; id != 0; id = trace.marker_names[id].parent)

@@ -21,8 +21,12 @@ struct Threads {
 
   void run(uint32_t thread, uint32_t stack, int from_ms, int to_ms, uint16_t runnable, int every_ms = 1) {
     for (int ms = from_ms + every_ms; ms <= to_ms; ms += every_ms)
-      samples.push_back({ms * kMillisecond + thread * kMicrosecond, kMillisecond,
-                         (every_ms - 1) * kMillisecond, thread, stack, 0, runnable});
+      samples.push_back({.time = ms * kMillisecond + thread * kMicrosecond,
+                         .weight = kMillisecond,
+                         .preempted = (every_ms - 1) * kMillisecond,
+                         .thread = thread,
+                         .stack = stack,
+                         .runnable = runnable});
   }
   std::map<uint32_t, double> wall_ms() {
     std::ranges::sort(samples, {}, &Sample::time);
@@ -62,8 +66,12 @@ TEST_CASE("a thread that shares its core with a spinning one owns that time, als
   Threads threads;
   for (Nanos ms = 1; ms <= 20'000; ++ms) {  // They take turns of 40 ms.
     const uint32_t thread = 1 + ms / 40 % 2;
-    threads.samples.push_back({ms * kMillisecond, kMillisecond, ms % 40 == 0 ? 40 * kMillisecond : 0, thread,
-                               thread == 1 ? 1 : kSpinning, 0, 2});
+    threads.samples.push_back({.time = ms * kMillisecond,
+                               .weight = kMillisecond,
+                               .preempted = ms % 40 == 0 ? 40 * kMillisecond : 0,
+                               .thread = thread,
+                               .stack = thread == 1 ? 1 : kSpinning,
+                               .runnable = 2});
   }
   CHECK(threads.wall_ms()[1] == near(20'000, relative(0.01)));
   std::mt19937_64 random(1);
@@ -108,14 +116,14 @@ TEST_CASE("names are made readable") {
 TEST_CASE("runtimes are known by module, and by name where they are linked statically") {
   for (const char* module : {"libgomp.so.1.0.0", "libomp.so.5", "libiomp5.so", "libnvomp.so",
                              "libmpi.so.40.30.4", "libopen-pal.so.40", "mca_btl_vader.so", "libmpich.so.12"})
-    CHECK(role_of(module, "nameless") == Role::overhead);
-  CHECK(role_of("app", "gomp_team_barrier_wait_end") == Role::overhead);
-  CHECK(role_of("libcuda.so.1", "nameless") == Role::gpu_wait);
-  CHECK(role_of("app", "cudaDeviceSynchronize") == Role::gpu_wait);
-  CHECK(role_of("[kernel]", "schedule") == Role::inherited);
-  CHECK(role_of("libc.so.6", "sched_yield") == Role::inherited);
-  CHECK(role_of("app", "main._omp_fn.0") == Role::work);
-  CHECK(role_of("libcompute.so", "solve") == Role::work);
+    CHECK(classify(module, "nameless").role == Role::overhead);
+  CHECK(classify("app", "gomp_team_barrier_wait_end").role == Role::overhead);
+  CHECK(classify("libcuda.so.1", "nameless").role == Role::gpu_wait);
+  CHECK(classify("app", "cudaDeviceSynchronize").role == Role::gpu_wait);
+  CHECK(classify("[kernel]", "schedule").role == Role::inherited);
+  CHECK(classify("libc.so.6", "sched_yield").role == Role::overhead);
+  CHECK(classify("app", "main._omp_fn.0").role == Role::work);
+  CHECK(classify("libcompute.so", "solve").role == Role::work);
 }
 
 TEST_CASE("an address outside every symbol has no name") {

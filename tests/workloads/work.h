@@ -31,5 +31,13 @@ static inline double wall_now(void) { return seconds(CLOCK_MONOTONIC); }
     while (cpu_now() < end_);             \
   } while (0)
 
+/* The same, for durations down to some tens of microseconds. */
+#define FINE_BURN(duration)               \
+  do {                                    \
+    double end_ = cpu_now() + (duration); \
+    do SPIN(8000);                        \
+    while (cpu_now() < end_);             \
+  } while (0)
+
 /* Keeps the call before it from becoming a jump. */
 #define NO_TAIL_CALL() __asm__ volatile("")

@@ -11,6 +11,7 @@ std::string truncation_frame(const Completeness& completeness) {
 
 std::vector<std::string> describe_completeness(const Completeness& completeness) {
   std::vector<std::string> lines{fmt::format("completeness: {}", completeness.verdict())};
+  if (completeness.joined() > 0) lines.push_back(completeness.joined_clause("samples: "));
   for (const Warning& warning : completeness.warnings())
     lines.push_back(fmt::format("{}: {} {}", describe(warning.cause).name, warning.message, warning.remedy));
   return lines;

@@ -5,7 +5,7 @@
 #include "schemas/base/text.h"
 #include "viewer-core/query/serial.h"
 #include "viewer-core/query/timeline.h"
-#include "viewer-core/report/views.h"
+#include "viewer-core/report/findings.h"
 
 namespace candor {
 namespace {
@@ -114,7 +114,8 @@ void write_annotations(const Selection& selection, const SampleHistogram& histog
   json.key("regions").value(regions_json(selection, histogram, notes));
 
   Report scratch(selection);
-  json.key("bottleneck").value(printable(note_bottleneck(selection, scratch)));
+  const std::optional<Advice> bottleneck = note_serial_bottleneck(selection, scratch);
+  json.key("bottleneck").value(bottleneck ? printable(bottleneck->message) : "");
   json.key("phases").value(phases_json(selection));
 }
 

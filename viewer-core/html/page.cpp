@@ -42,6 +42,7 @@ std::string banner(const std::string& title, const Completeness& completeness) {
   for (size_t kind = 0; kind < std::size(kStackKindNames); ++kind)
     if (const int64_t count = completeness.stacks(static_cast<StackKind>(kind)); count > 0)
       html += fmt::format(" · {} {} stacks", count, kStackKindNames[kind]);
+  html += completeness.joined_clause(" · ");
   for (const Warning& warning : completeness.warnings())
     html += fmt::format("<p><code>{}</code> {} <i>{}</i></p>", describe(warning.cause).name,
                         xml_text(warning.message),
@@ -51,9 +52,7 @@ std::string banner(const std::string& title, const Completeness& completeness) {
 
 /// The page's `Data` (data.js), packed, and coarsened until it fits. `notes` say how. `diff` may be null.
 std::string page_data(const Selection& selection, DiffTree* diff, std::vector<std::string>& notes) {
-  Query query = selection.query();
-  query.metric = "wall";
-  const Selection wall(selection.profile(), query);
+  const Selection wall = selection.in_metric("wall");
   SampleHistogram histogram(wall);
   for (size_t diff_nodes = kMostDiffNodes;; diff_nodes /= 2) {
     notes = histogram.notes();
@@ -88,7 +87,7 @@ void write_page(const Selection& selection, const Comparison* comparison, DiffTr
   selection.profile().require_clock("The page");
   const std::string& metric = selection.query().metric;
   if (metric != "cpu" && metric != "wall" && metric != "wait")
-    throw Error("the page shows --metric cpu, wall or wait; for an event, use `top` or `export`");
+    throw Error("the page shows --metric cpu, wall or wait; for blame or an event, use `top` or `export`");
   std::vector<std::string> notes;
   const std::string data = page_data(selection, comparison ? &tree : nullptr, notes);
 

@@ -14,11 +14,11 @@ constexpr size_t kLocationsAtOnce = size_t{1} << 15;
 
 }  // namespace
 
-Catalog::Catalog(const Database& database, Symbolizer& symbolizer)
+Catalog::Catalog(const Database& database, Symbolizer& symbolizer, std::vector<std::string> spin_patterns)
     : database_(database),
       symbolizer_(symbolizer),
+      spin_patterns_(std::move(spin_patterns)),
       insert_file_(database, "files"),
-      insert_function_(database, "functions"),
       insert_location_(database, "locations", {"id", "module", "address"}),
       insert_frame_(database, "frames", {"location", "depth", "function", "file", "line", "inlined"}),
       insert_stack_(database, "stacks", {"id", "parent", "location"}) {}
@@ -34,20 +34,28 @@ void Catalog::begin_recording(uint32_t recording, std::optional<uint32_t> rank) 
 
 uint32_t Catalog::thread_id(const Thread& thread) {
   const auto [process_entry, new_process] =
-      process_by_start_.try_emplace({thread.pid, thread.process_start}, processes_.size() + 1);
+      process_by_start_.try_emplace({thread.pid, thread.process_start}, processes_.size());
   const uint32_t process_id = process_entry->second;
   if (new_process) processes_.push_back({recording_, thread.pid, "", rank_});
-  ProcessRow& process = processes_[process_id - 1];
+  CatalogProcess& process = processes_[process_id];
   // A process that is sampled during its exec has no environment yet, and so no rank.
   if (thread.rank >= 0) process.rank = thread.rank;
   process.name = thread.process_name;
 
   const auto [thread_entry, new_thread] =
-      thread_by_tid_.try_emplace({process_id, thread.tid}, threads_.size() + 1);
+      thread_by_tid_.try_emplace({process_id, thread.tid}, threads_.size());
   const uint32_t id = thread_entry->second;
   if (new_thread) threads_.push_back({process_id, thread.tid});
-  threads_[id - 1].name = thread.name;
+  CatalogThread& row = threads_[id];
+  row.name = thread.name;
+  if (thread.creator != 0) row.creator_tid = thread.creator;
+  if (thread.allowed_cpus != 0) row.allowed_cpus = thread.allowed_cpus;
   return id;
+}
+
+uint32_t Catalog::find_thread(uint32_t process, uint32_t tid) const {
+  const auto found = thread_by_tid_.find({process, tid});
+  return found == thread_by_tid_.end() ? 0 : found->second;
 }
 
 void Catalog::adopt(Trace& trace) {
@@ -67,7 +75,11 @@ void Catalog::adopt(Trace& trace) {
 
 uint32_t Catalog::label(const std::string& name) {
   const uint32_t module = tables_.modules.intern({ModuleKind::lost, name});
-  const uint32_t stack = tables_.nodes.intern({0, tables_.locations.intern({module, 0})});
+  return extend(0, tables_.locations.intern({module, 0}));
+}
+
+uint32_t Catalog::extend(uint32_t caller, uint32_t location) {
+  const uint32_t stack = tables_.nodes.intern({caller, location});
   write_new_rows();
   return stack;
 }
@@ -79,18 +91,13 @@ uint32_t Catalog::file_id(const std::string& path) {
   return entry->second;
 }
 
-const Catalog::FunctionInfo& Catalog::function(uint32_t module, const SourceFrame& frame) {
+uint32_t Catalog::function_id(uint32_t module, const SourceFrame& frame) {
   const uint32_t file = file_id(frame.declared_in);
-  const auto [entry, is_new] = functions_.try_emplace(fmt::format("{} {} {}", module, file, frame.function));
+  const auto [entry, is_new] =
+      function_ids_.try_emplace(fmt::format("{} {} {}", module, file, frame.function), functions_.size());
   if (is_new) {
-    const Role role = role_of(module_name(tables_.modules[module]), frame.function);
-    entry->second = {static_cast<uint32_t>(functions_.size()), role};
-    insert_function_.add({{"id", entry->second.id},
-                          {"name", frame.function},
-                          {"module", module},
-                          {"file", file},
-                          {"named", frame.named},
-                          {"role", kRoleNames[static_cast<size_t>(role)]}});
+    const CodeTraits traits = classify(name_of_module(module), frame.function, spin_patterns_);
+    functions_.push_back({frame.function, module, file, frame.named, traits});
   }
   return entry->second;
 }
@@ -99,13 +106,37 @@ void Catalog::write_location(uint32_t id, const std::vector<SourceFrame>& frames
   const Location& location = tables_.locations[id];
   insert_location_.add({id, location.module, static_cast<int64_t>(location.address)});
   const bool nameless = !frames.front().named && tables_.modules[location.module].kind != ModuleKind::lost;
-  CodeInfo info{nameless ? location.module : 0};
+  LocationInfo info{.nameless_module = nameless ? location.module : 0};
   for (int64_t depth = 0; const SourceFrame& frame : frames) {
-    const FunctionInfo& called = function(location.module, frame);
-    insert_frame_.add({id, depth++, called.id, file_id(frame.file), frame.line, frame.inlined});
-    info.role = called.role;  // The function that the code was compiled into decides.
+    const uint32_t function = function_id(location.module, frame);
+    insert_frame_.add({id, depth++, function, file_id(frame.file), frame.line, frame.inlined});
+    if (!decides_role(functions_[info.function].traits)) info.function = function;
   }
   locations_.push_back(info);
+}
+
+/// A thread begins in the C library. It is a worker if a runtime comes next.
+StackInfo Catalog::describe_stack(uint32_t id) {
+  const StackNode& node = tables_.nodes[id];
+  const StackInfo& caller = stacks_[node.parent];
+  const uint32_t function = locations_[node.location].function;
+  CodeTraits& code = functions_[function].traits;
+  if (caller.is_thread_start && starts_threads_in_idle_loop(name_of_module(functions_[function].module)))
+    code = {Role::overhead, Runtime::openblas};
+
+  StackInfo info = caller;
+  info.function = function;
+  info.traits = caller.traits.calling(code, id);
+  // Those are `clone` and `start_thread`. A third such frame runs the destructors of a thread that ends.
+  const bool is_first_or_second = tables_.nodes[node.parent].parent == 0;
+  const bool follows_start = node.parent == 0 || caller.is_thread_start;
+  info.is_thread_start = is_first_or_second && follows_start && code.role == Role::inherited;
+  if (has_workers(code.runtime) && caller.is_thread_start)
+    info.is_worker = true;
+  else if (has_workers(code.runtime) && caller.traits.is_useful() && node.parent != 0)
+    info.calls_pool = true;
+  if (caller.is_worker && caller.body == 0 && code.role == Role::work) info.body = id;
+  return info;
 }
 
 void Catalog::write_new_rows() {
@@ -118,9 +149,7 @@ void Catalog::write_new_rows() {
   for (uint32_t id = stacks_.size(); id < tables_.nodes.size(); ++id) {
     const StackNode& node = tables_.nodes[id];
     insert_stack_.add({id, node.parent, node.location});
-    CodeInfo info = locations_[node.location];
-    if (info.role == Role::inherited) info.role = stacks_[node.parent].role;
-    stacks_.push_back(info);
+    stacks_.push_back(describe_stack(id));
   }
 }
 
@@ -140,11 +169,24 @@ void Catalog::finish() {
                  {"gone", symbolizer_.gone().contains(module.key())},
                  {"key", module.key()}});
   RowInsert processes(database_, "processes");
-  for (const ProcessRow& row : processes_)
+  for (const CatalogProcess& row : std::span(processes_).subspan(1))
     processes.add({{"recording", row.recording}, {"pid", row.pid}, {"name", row.name}, {"rank", row.rank}});
   RowInsert threads(database_, "threads");
-  for (const ThreadRow& row : threads_)
-    threads.add({{"process", row.process}, {"tid", row.tid}, {"name", row.name}});
+  for (const CatalogThread& row : std::span(threads_).subspan(1))
+    threads.add({{"process", row.process},
+                 {"tid", row.tid},
+                 {"name", row.name},
+                 {"allowed_cpus", row.allowed_cpus},
+                 {"team", row.team}});
+  RowInsert functions(database_, "functions");
+  for (const CatalogFunction& row : std::span(functions_).subspan(1))
+    functions.add({{"name", row.name},
+                   {"module", row.module},
+                   {"file", row.file},
+                   {"named", row.named},
+                   {"role", kRoleNames[static_cast<size_t>(row.traits.role)]},
+                   {"runtime", kRuntimeNames[static_cast<size_t>(row.traits.runtime)]},
+                   {"on_workers", row.on_workers}});
   RowInsert marker_names(database_, "marker_names");
   for (uint32_t id = 1; id < tables_.marker_names.size(); ++id) {
     const MarkerName& row = tables_.marker_names[id];

@@ -14,9 +14,46 @@
 
 namespace candor {
 
+/// What indexing needs to know of a stack.
+struct StackInfo {
+  StackTraits traits;
+  uint32_t function = 0;  // Of its innermost frame: the one that decides its role
+  /// On the stack of a runtime's worker, the outermost frame of the program's own code; otherwise zero.
+  uint32_t body = 0;
+  bool is_worker = false;        // It begins in a runtime that has workers.
+  bool is_thread_start = false;  // It has only the frames that start every thread.
+  bool calls_pool = false;       // Somewhere in it, the program calls a runtime that has workers.
+};
+
+struct CatalogThread {
+  uint32_t process = 0;
+  uint32_t tid = 0;
+  std::string name;
+  uint32_t creator_tid = 0;
+  uint32_t allowed_cpus = 0;
+  uint32_t team = 0;  // The id of its team's primary thread, if it is in a team
+};
+
+struct CatalogProcess {
+  uint32_t recording = 0;
+  uint32_t pid = 0;
+  std::string name;
+  std::optional<uint32_t> rank;
+};
+
+struct CatalogFunction {
+  std::string name;
+  uint32_t module = 0;
+  uint32_t file = 0;
+  bool named = false;
+  CodeTraits traits;
+  bool on_workers = false;  // A runtime has run it on a worker.
+};
+
+/// Ids count from 1.
 class Catalog {
  public:
-  Catalog(const Database& database, Symbolizer& symbolizer);
+  Catalog(const Database& database, Symbolizer& symbolizer, std::vector<std::string> spin_patterns);
 
   /// Threads that follow are this recording's, even where their ids equal another's.
   void begin_recording(uint32_t recording, std::optional<uint32_t> rank);
@@ -27,57 +64,59 @@ class Catalog {
   /// Writes what could change until the end: a thread has the name that it had last.
   void finish();
 
-  /// Never `inherited`.
-  Role role(uint32_t stack) const { return stacks_[stack].role; }
+  /// The stack `caller` with one more frame. References to stacks do not outlast this.
+  uint32_t extend(uint32_t caller, uint32_t location);
+  const StackNode& node(uint32_t stack) const { return tables_.nodes[stack]; }
+  const StackInfo& stack(uint32_t id) const { return stacks_[id]; }
+  const CatalogFunction& function_of(uint32_t stack) const { return functions_[stacks_[stack].function]; }
+  void note_on_workers(uint32_t function) { functions_[function].on_workers = true; }
   /// The module of the stack's innermost function, if that has no name; or zero.
-  uint32_t nameless_module(uint32_t stack) const { return stacks_[stack].nameless_module; }
+  uint32_t nameless_module(uint32_t stack) const { return locations_[node(stack).location].nameless_module; }
   std::string name_of_module(uint32_t id) const { return module_name(tables_.modules[id]); }
 
+  const MarkerName& marker_name(uint32_t id) const { return tables_.marker_names[id]; }
+  uint32_t marker_name_id(const MarkerName& name) { return tables_.marker_names.intern(name); }
+
+  /// One more than the highest id.
+  uint32_t thread_end() const { return threads_.size(); }
+  const CatalogThread& thread(uint32_t id) const { return threads_[id]; }
+  const CatalogProcess& process_of(uint32_t thread) const { return processes_[threads_[thread].process]; }
+  /// Of the current recording; zero if it has had no sample.
+  uint32_t find_thread(uint32_t process, uint32_t tid) const;
+  void set_team(uint32_t thread, uint32_t primary) { threads_[thread].team = primary; }
+
  private:
-  struct FunctionInfo {
-    uint32_t id;
-    Role role;
-  };
-  struct CodeInfo {
+  struct LocationInfo {
+    uint32_t function = 0;  // The one that decides its role
     uint32_t nameless_module = 0;
-    Role role = Role::work;
-  };
-  struct ThreadRow {
-    uint32_t process;
-    uint32_t tid;
-    std::string name;
-  };
-  struct ProcessRow {
-    uint32_t recording;
-    uint32_t pid;
-    std::string name;
-    std::optional<uint32_t> rank;
   };
 
+  StackInfo describe_stack(uint32_t id);
   void write_new_rows();
   void write_location(uint32_t id, const std::vector<SourceFrame>& frames);
   uint32_t file_id(const std::string& path);
-  const FunctionInfo& function(uint32_t module, const SourceFrame& frame);
+  uint32_t function_id(uint32_t module, const SourceFrame& frame);
   uint32_t thread_id(const Thread& thread);
 
   const Database& database_;
   Symbolizer& symbolizer_;
+  std::vector<std::string> spin_patterns_;
   Tables tables_;
-  std::vector<CodeInfo> locations_{1};
-  std::vector<CodeInfo> stacks_{1};
+  std::vector<LocationInfo> locations_{1};
+  std::vector<StackInfo> stacks_{1};
   std::unordered_map<std::string, uint32_t> files_;
-  std::unordered_map<std::string, FunctionInfo> functions_;
+  std::unordered_map<std::string, uint32_t> function_ids_;
+  std::vector<CatalogFunction> functions_{1};
 
   uint32_t recording_ = 0;
   std::optional<uint32_t> rank_;
   std::vector<uint32_t> thread_ids_;  // By id in `tables_`, where each name of a thread has its own
   std::map<std::pair<uint32_t, Nanos>, uint32_t> process_by_start_;
   std::map<std::pair<uint32_t, uint32_t>, uint32_t> thread_by_tid_;
-  std::vector<ProcessRow> processes_;
-  std::vector<ThreadRow> threads_;
+  std::vector<CatalogProcess> processes_{1};
+  std::vector<CatalogThread> threads_{1};
 
   RowInsert insert_file_;
-  RowInsert insert_function_;
   BulkInsert insert_location_;
   TwinTable insert_frame_;
   TwinTable insert_stack_;

@@ -16,6 +16,8 @@ struct IndexSettings {
   SearchPaths search;
   bool rebuild = false;
   std::function<void(double done)> progress;  // From 0 to 1; may be empty
+  bool join = true;                           // Workers' stacks, under the code that started their work
+  std::vector<std::string> spin_patterns;     // Functions that only wait
 };
 
 struct Index {

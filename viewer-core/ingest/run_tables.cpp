@@ -36,7 +36,8 @@ void RunTables::add_recording(uint32_t id, const Recording& recording, Nanos off
                    {"kernel_frames", run.kernel_frames},
                    {"recorded_window", run.window},
                    {"pace_ns", speed_probe_ns},
-                   {"has_clock", run.abilities.cpu_time}});
+                   {"has_clock", run.abilities.cpu_time},
+                   {"available_cores", run.available_cores}});
   for (const Loss& loss : manifest.losses) add_loss(id, loss, offset);
 }
 
@@ -76,7 +77,7 @@ void RunTables::add_warnings(const std::vector<Warning>& warnings) {
     if (!written.insert(warning.cause).second) continue;
     const CauseInfo& info = describe(warning.cause);
     table.add({{"cause", info.name},
-               {"severity", severity_name(info.severity)},
+               {"severity", severity_name(warning.severity())},
                {"message", warning.message},
                {"remedy", warning.remedy},
                {"share", warning.share}});

@@ -17,7 +17,8 @@ SampleTables::SampleTables(const Database& database, const Catalog& catalog, std
     : catalog_(catalog),
       events_(std::move(events)),
       facts_(facts),
-      samples_(database, "samples", sample_columns(events_.size())),
+      sample_rows_(database, "samples", sample_columns(events_.size())),
+      sample_blocks_(database, "samples", SampleColumn::counters + events_.size()),
       totals_(database, events_.size()),
       markers_(database, "marker_events") {}
 
@@ -33,12 +34,13 @@ std::vector<SampleTables::CounterColumn> SampleTables::counter_columns(const Man
   return columns;
 }
 
-void SampleTables::add(const Events& events, WallClock& wall, const Manifest& manifest, Nanos offset) {
+void SampleTables::add(const Events& events, const std::vector<bool>& joined, WallClock& wall,
+                       const Manifest& manifest, Nanos offset) {
   const std::vector<Sample>& samples = events.samples;
   std::vector<bool> useful(samples.size());
   for (size_t i = 0; i < samples.size(); ++i) {
-    useful[i] = catalog_.role(samples[i].stack) == Role::work;
-    if (!is_marker(samples[i].kind) && samples[i].kind != SampleKind::wait) count(samples[i]);
+    useful[i] = catalog_.stack(samples[i].stack).traits.is_useful();
+    if (is_counted(samples[i].kind)) count(samples[i], joined[i]);
   }
   const std::vector<WallShare> shares = wall.weigh(samples, useful);
   const int cores = whole_cores(manifest.run.cores);
@@ -46,6 +48,7 @@ void SampleTables::add(const Events& events, WallClock& wall, const Manifest& ma
   std::vector<uint64_t> counters(events_.size());
 
   for (size_t i = 0; i < samples.size(); ++i) {
+    if (samples[i].kind == SampleKind::lock_blame) continue;
     if (is_marker(samples[i].kind)) {
       add_marker(samples[i], offset);
       continue;
@@ -68,11 +71,15 @@ void SampleTables::add_sample(const Sample& sample, const WallShare& share, int 
   const auto stack_end = static_cast<int64_t>(sample.end);
   const int busy_cores = std::min<int>(share.working, cores);
   const int64_t region = stored_marker_name(sample.region);
-  samples_.cover(time - wait, time);
-  samples_.add({time, sample.thread, sample.cpu, sample.stack, stack_end, busy_cores, cpu, share.wall, wait,
-                sample.preempted, region},
-               counters);
+  sample_rows_.add({time, sample.thread, sample.cpu, sample.stack, stack_end, busy_cores, cpu, share.wall,
+                    wait, sample.preempted, region},
+                   counters);
+  sample_blocks_.cover(time - wait, time);
+  sample_blocks_.add({time, sample.thread, sample.cpu, sample.stack, stack_end, busy_cores, cpu, share.wall,
+                      wait, sample.preempted, region, sample.runnable},
+                     counters);
   totals_.add(sample, share, cores, counters);
+  preempted_ += sample.preempted;
   if (share.working > 1) parallel_wall_ += share.wall;
 }
 
@@ -91,11 +98,12 @@ void SampleTables::add_marker(const Sample& marker, Nanos offset) {
                 {"value", value}});
 }
 
-void SampleTables::count(const Sample& sample) {
+void SampleTables::count(const Sample& sample, bool joined) {
+  joined_stacks_ += joined;
   ++facts_.totals.samples;
   ++stack_kinds_[static_cast<size_t>(kind_of(sample.end))];
   facts_.frame_pointer_stacks += sample.frame_pointers;
-  const Role role = catalog_.role(sample.stack);
+  const Role role = catalog_.stack(sample.stack).traits.role;
   if (role == Role::gpu_wait) facts_.gpu_wait += sample.weight;
   if (role == Role::overhead) facts_.overhead += sample.weight;
   // What a stripped runtime does is known without its names.
@@ -104,11 +112,14 @@ void SampleTables::count(const Sample& sample) {
 }
 
 void SampleTables::finish(RunTables& run_tables) {
-  samples_.flush();
+  sample_rows_.flush();
+  sample_blocks_.flush();
   totals_.flush();
   run_tables.add_events(events_);
   for (size_t kind = 0; kind < stack_kinds_.size(); ++kind)
     run_tables.add_meta(fmt::format("{}_stacks", kStackKindNames[kind]), stack_kinds_[kind]);
+  run_tables.add_meta("joined_stacks", joined_stacks_);
+  run_tables.add_meta("preempted_ns", preempted_);
   run_tables.add_meta("parallel_wall_ns", parallel_wall_);
   run_tables.add_meta("overhead_ns", facts_.overhead);
 

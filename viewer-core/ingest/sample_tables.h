@@ -17,7 +17,9 @@ class SampleTables {
                IngestFacts& facts);
 
   /// The samples are in order of time and have the catalog's ids. `offset` is their recording's time zero.
-  void add(const Events& events, WallClock& wall, const Manifest& manifest, Nanos offset);
+  /// `joined` says for each whether its stack was.
+  void add(const Events& events, const std::vector<bool>& joined, WallClock& wall, const Manifest& manifest,
+           Nanos offset);
   /// Completes the tables, their entries in `meta`, and the facts.
   void finish(RunTables& run_tables);
 
@@ -32,17 +34,20 @@ class SampleTables {
   void add_sample(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters,
                   Nanos offset);
   void add_marker(const Sample& marker, Nanos offset);
-  void count(const Sample& sample);
+  void count(const Sample& sample, bool joined);
 
   const Catalog& catalog_;
   std::vector<std::string> events_;
   IngestFacts& facts_;
-  TwinTable samples_;
+  BulkInsert sample_rows_;
+  BlockWriter sample_blocks_;
   StackTotals totals_;
   RowInsert markers_;
   std::unordered_map<uint32_t, Nanos> nameless_;  // By module
   std::array<int64_t, std::size(kStackKindNames)> stack_kinds_{};
+  int64_t joined_stacks_ = 0;
   Nanos parallel_wall_ = 0;
+  Nanos preempted_ = 0;
 };
 
 }  // namespace candor

@@ -129,4 +129,12 @@ Nanos WallClock::claim(const Sample& sample, int threads) {
   return wall;
 }
 
+Nanos shared_wall_slot(const Database& database, Nanos end, size_t recordings) {
+  constexpr Nanos kSamplesPerSlot = 10;
+  constexpr Nanos kMostCells = Nanos{1} << 22;
+  const Nanos weight = database.integer("SELECT sum(cpu_squares) / sum(cpu_ns) FROM stack_totals");
+  const Nanos shortest_that_fits = end / kMostCells * static_cast<Nanos>(recordings + 1);
+  return std::max({kShortestSharedSlot, kSamplesPerSlot * weight, shortest_that_fits});
+}
+
 }  // namespace candor

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "schemas/format/trace.h"
+#include "viewer-core/store/database.h"
 
 namespace candor {
 
@@ -42,5 +43,11 @@ class WallClock {
   Nanos unclaimed_ = 0;  // Recent wall time that no sample has got
   Nanos brief_spinning_ = 0;
 };
+
+inline constexpr Nanos kShortestSharedSlot = 20 * kMillisecond;
+
+/// The length of the slots in which `recordings` share the wall clock until `end`. One holds several samples
+/// of a busy thread, also after thinning, and their number is bounded.
+Nanos shared_wall_slot(const Database& database, Nanos end, size_t recordings);
 
 }  // namespace candor

@@ -177,6 +177,28 @@ void add_wall_warnings(const IngestFacts& facts, bool thinned, std::vector<Warni
                                  "so short serial stretches get too little"));
 }
 
+void add_parallel_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
+  constexpr double kLeastUnjoined = 0.005;  // A run's first and last samples often have no partner.
+  const double unjoined = ratio(facts.unjoined_without_caller + facts.unjoined_ambiguous, facts.totals.cpu);
+  if (unjoined >= kLeastUnjoined) {
+    const char* reason = facts.unjoined_ambiguous > facts.unjoined_without_caller
+                             ? "several threads could have started it"
+                             : "no thread was seen to start it";
+    warnings.push_back(with_fact(Cause::workers_unjoined,
+                                 fmt::format("{} of the CPU time; {}", format_share(unjoined), reason),
+                                 unjoined));
+  }
+  if (!facts.blame_doubts.empty())
+    warnings.push_back(
+        with_fact(Cause::blame_estimated, fmt::format("{}", fmt::join(facts.blame_doubts, "; "))));
+  if (facts.clock_difference > 0)
+    warnings.push_back(with_fact(Cause::clocks_apart, fmt::format("they seem to leave MPI_Init {} apart",
+                                                                  format_duration(facts.clock_difference))));
+  if (facts.shared_wall_slot > 0)
+    warnings.push_back(
+        with_fact(Cause::wall_coarsened, "slots of " + format_duration(facts.shared_wall_slot)));
+}
+
 }  // namespace
 
 std::vector<Warning> compose_warnings(const IngestFacts& facts) {
@@ -191,8 +213,9 @@ std::vector<Warning> compose_warnings(const IngestFacts& facts) {
   add_sample_warnings(facts, warnings);
   add_name_warnings(facts, warnings);
   add_wall_warnings(facts, sums[Cause::limit_reached].thinned > 0, warnings);
+  add_parallel_warnings(facts, warnings);
   std::ranges::stable_sort(warnings, std::greater(),
-                           [](const Warning& warning) { return describe(warning.cause).severity; });
+                           [](const Warning& warning) { return warning.severity(); });
   return warnings;
 }
 

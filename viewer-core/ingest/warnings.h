@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Warning {
   std::string message;
   std::string remedy;
   std::optional<double> share;  // Of the data, where that is known
+
+  Severity severity() const { return severity_of(cause, share); }
 };
 
 /// What indexing has learnt.
@@ -36,6 +39,12 @@ struct IngestFacts {
   Nanos overhead = 0;
   Nanos brief_spinning = 0;
   std::vector<std::string> debug_info_gone;
+
+  Nanos unjoined_without_caller = 0;  // CPU time of workers
+  Nanos unjoined_ambiguous = 0;
+  std::set<std::string> blame_doubts;
+  Nanos clock_difference = 0;  // Zero unless it is too large
+  Nanos shared_wall_slot = 0;  // Zero unless it is longer than usual
 };
 
 /// The worst first.

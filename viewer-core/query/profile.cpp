@@ -12,12 +12,18 @@ std::optional<int64_t> optional_integer(const Statement& row, int column) {
   return row.is_null(column) ? std::nullopt : std::optional(row.integer(column));
 }
 
+template <class Enumeration>
+Enumeration by_name(std::span<const std::string_view> names, std::string_view name) {
+  return static_cast<Enumeration>(checked_id(std::ranges::find(names, name) - names.begin(), names.size()));
+}
+
 void load_run(Profile& profile) {
   const Database& index = profile.database;
-  for (Statement row = index.prepare(
-           "SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
-           "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns, has_clock "
-           "FROM recordings ORDER BY id");
+  for (Statement row =
+           index.prepare("SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
+                         "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns, "
+                         "has_clock, available_cores "
+                         "FROM recordings ORDER BY id");
        row.step();) {
     profile.recordings.push_back({.command = row.text(0),
                                   .host = row.text(1),
@@ -33,7 +39,8 @@ void load_run(Profile& profile) {
                                   .kernel_frames = row.integer(11) != 0,
                                   .window = row.text(12),
                                   .pace = row.real(13),
-                                  .has_clock = row.integer(14) != 0});
+                                  .has_clock = row.integer(14) != 0,
+                                  .available_cores = row.real(15)});
     profile.end = std::max(profile.end, profile.recordings.back().end);
     profile.cores = std::max(profile.cores, profile.recordings.back().cores);
   }
@@ -42,9 +49,15 @@ void load_run(Profile& profile) {
        row.step();)
     profile.processes.push_back({checked_id(row.integer(0), profile.recordings.size()), row.integer(1),
                                  row.text(2), optional_integer(row, 3)});
-  for (Statement row = index.prepare("SELECT process, tid, name FROM threads ORDER BY id"); row.step();)
-    profile.threads.push_back(
-        {checked_id(row.integer(0), profile.processes.size()), row.integer(1), row.text(2)});
+  const size_t thread_end = index.integer("SELECT count(*) + 1 FROM threads");
+  for (Statement row =
+           index.prepare("SELECT process, tid, name, allowed_cpus, team FROM threads ORDER BY id");
+       row.step();)
+    profile.threads.push_back({.process = checked_id(row.integer(0), profile.processes.size()),
+                               .tid = row.integer(1),
+                               .name = row.text(2),
+                               .allowed_cpus = static_cast<uint32_t>(row.integer(3)),
+                               .team = checked_id(row.integer(4), thread_end)});
   for (Statement row = index.prepare("SELECT name FROM events ORDER BY id"); row.step();)
     profile.events.push_back(row.text(0));
   for (Statement row =
@@ -67,12 +80,16 @@ void load_code(Profile& profile) {
                                .is_system = row.integer(4) != 0});
   for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)
     profile.files.push_back(row.text(0));
-  for (Statement row = index.prepare("SELECT name, module, named, role FROM functions ORDER BY id");
+  for (Statement row =
+           index.prepare("SELECT name, module, named, role, runtime, on_workers FROM functions ORDER BY id");
        row.step();) {
-    const auto role = std::ranges::find(kRoleNames, row.bytes(3)) - std::begin(kRoleNames);
-    profile.functions.push_back({row.text(0), checked_id(row.integer(1), profile.modules.size()),
-                                 row.integer(2) != 0,
-                                 static_cast<Role>(checked_id(role, std::size(kRoleNames)))});
+    CodeTraits traits{by_name<Role>(kRoleNames, row.bytes(3)), by_name<Runtime>(kRuntimeNames, row.bytes(4))};
+    traits.is_mpi_call = traits.runtime == Runtime::mpi && !mpi_call_name(row.bytes(0)).empty();
+    profile.functions.push_back({.name = row.text(0),
+                                 .module = checked_id(row.integer(1), profile.modules.size()),
+                                 .named = row.integer(2) != 0,
+                                 .traits = traits,
+                                 .on_workers = row.integer(5) != 0});
   }
   profile.frames.reserve(count_rows(index, "frames"));
   enum : uint8_t { kLocation, kFunction = 2, kFile, kLine, kInlined, kFrameColumns };
@@ -101,6 +118,23 @@ void load_code(Profile& profile) {
   });
 }
 
+void describe_stacks(Profile& profile) {
+  const auto is_in_runtime = [](const FunctionInfo& function) {
+    return function.traits.role == Role::overhead || function.traits.role == Role::gpu_wait;
+  };
+  if (std::ranges::none_of(profile.functions, is_in_runtime)) return;
+  profile.stack_traits.resize(profile.stacks.size());
+  profile.teamwork.resize(profile.stacks.size());
+  for (uint32_t id = 1; id < profile.stacks.size(); ++id) {
+    const uint32_t caller = profile.stacks[id].parent;
+    const FunctionInfo& function = profile.functions[profile.deciding_frame(id).function];
+    profile.stack_traits[id] = profile.stack_traits[caller].calling(function.traits, id);
+    // The program may also call such a function directly.
+    const bool is_body = function.on_workers && has_workers(profile.stack_traits[caller].runtime);
+    profile.teamwork[id] = profile.teamwork[caller] || is_body;
+  }
+}
+
 void load_marker_names(Profile& profile) {
   std::vector<MarkerNameInfo>& names = profile.marker_names;
   std::map<std::string, uint32_t> first_by_name;
@@ -118,7 +152,15 @@ void load_marker_names(Profile& profile) {
 Profile::Profile(const Database& index) : database(index) {
   load_run(*this);
   load_code(*this);
+  describe_stacks(*this);
   load_marker_names(*this);
+}
+
+const FrameInfo& Profile::deciding_frame(uint32_t stack) const {
+  const std::span<const FrameInfo> inlined_first = frames_at(stacks[stack].location);
+  for (const FrameInfo& frame : inlined_first)
+    if (decides_role(functions[frame.function].traits)) return frame;
+  return inlined_first.back();
 }
 
 bool Profile::has_clock() const { return std::ranges::any_of(recordings, &RecordingInfo::has_clock); }

@@ -27,8 +27,9 @@ struct RecordingInfo {
   uint64_t raw_bytes = 0;
   bool kernel_frames = false;
   std::string window;
-  double pace = 0;         // `pace_ns`: what the machine took for a fixed loop; zero if unknown
-  bool has_clock = false;  // Otherwise it is an import that only counted events.
+  double pace = 0;             // `pace_ns`: what the machine took for a fixed loop; zero if unknown
+  bool has_clock = false;      // Otherwise it is an import that only counted events.
+  double available_cores = 0;  // If no thread were bound; zero if unknown
 };
 
 struct ProcessInfo {
@@ -42,6 +43,8 @@ struct ThreadInfo {
   uint32_t process = 0;
   int64_t tid = 0;
   std::string name;
+  uint32_t allowed_cpus = 0;  // Zero if unknown
+  uint32_t team = 0;          // Its primary thread, if it is in a team
 };
 
 struct ModuleInfo {
@@ -56,7 +59,8 @@ struct FunctionInfo {
   std::string name;
   uint32_t module = 0;
   bool named = true;
-  Role role = Role::work;
+  CodeTraits traits;
+  bool on_workers = false;  // A runtime has run it on a worker.
 };
 
 struct FrameInfo {
@@ -97,6 +101,14 @@ struct Profile {
   const FrameInfo& leaf(uint32_t stack) const { return frames_at(stacks[stack].location).front(); }
   const std::string& name_of(uint32_t stack) const { return functions[leaf(stack).function].name; }
   const std::string& name_of(MarkerNameId id) const { return marker_names[static_cast<uint32_t>(id)].name; }
+  /// The frame that decides the role of a stack's innermost code. It is not inlined, as a rule.
+  const FrameInfo& deciding_frame(uint32_t stack) const;
+  StackTraits traits_of(uint32_t stack) const {
+    return stack_traits.empty() ? StackTraits() : stack_traits[stack];
+  }
+  /// Whether the stack is inside a parallel region or task that workers take part in.
+  bool is_teamwork(uint32_t stack) const { return !teamwork.empty() && teamwork[stack]; }
+  const ProcessInfo& process_of(uint32_t thread) const { return processes[threads[thread].process]; }
   /// Time without samples has a recording, but no thread.
   std::optional<int64_t> rank_of(uint32_t thread, uint32_t recording) const {
     return thread != 0 ? processes[threads[thread].process].rank : recordings[recording].rank;
@@ -118,6 +130,8 @@ struct Profile {
   std::vector<uint32_t> first_frame{0};  // By location, and then one more
   std::vector<bool> in_system{false};    // By location
   std::vector<StackNode> stacks{1};
+  std::vector<StackTraits> stack_traits;  // Empty where all is work, like `teamwork`
+  std::vector<bool> teamwork;
   std::vector<MarkerNameInfo> marker_names{1};
   std::vector<std::string> events;
   std::vector<LossInfo> losses;

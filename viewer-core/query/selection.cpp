@@ -40,19 +40,26 @@ Selection::Selection(const Profile& profile, Query query)
       [](const MarkerNameInfo& row) { return row.name; });
 }
 
+Selection Selection::in_metric(const std::string& metric) const {
+  Query query = query_;
+  query.metric = metric;
+  return {profile_, query};
+}
+
 void Selection::choose_metric() {
   std::string& metric = query_.metric;
   if (metric.empty()) metric = profile_.has_clock() || profile_.events.empty() ? "cpu" : profile_.events[0];
-  if (metric == "cpu" || metric == "wall") profile_.require_clock("This report");
+  if (metric == "cpu" || metric == "wall" || metric == "blame") profile_.require_clock("This report");
   if (metric == "wait" && std::ranges::none_of(profile_.recordings, &RecordingInfo::waits))
     throw Error("--metric wait needs a recording made with `collect --waits`");
   if (metric == "wall") time_metric_ = &Amounts::wall;
   if (metric == "wait") time_metric_ = &Amounts::wait;
-  if (metric == "cpu" || metric == "wall" || metric == "wait") return;
+  if (metric == "blame") time_metric_ = &Amounts::blame;
+  if (metric == "cpu" || time_metric_ != &Amounts::cpu) return;
   counter_ = std::ranges::find(profile_.events, metric) - profile_.events.begin();
   if (*counter_ < std::min(profile_.events.size(), kMaxCounters)) return;
   std::set<std::string> existing(profile_.events.begin(), profile_.events.end());
-  existing.insert({"cpu", "wall", "wait"});
+  existing.insert({"cpu", "wall", "wait", "blame"});
   refuse("--metric", metric, existing);
 }
 
@@ -123,6 +130,10 @@ bool Selection::admits(uint32_t stack, StackEnd end) const {
   if (modules_.empty()) return true;
   const uint32_t module = profile_.functions[leaf_of(stack).function].module;
   return modules_[module];
+}
+
+bool Selection::admits(const Entry& entry) const {
+  return has_thread(entry.thread) && admits(entry.stack, entry.end) && in_chosen_region(entry.region);
 }
 
 bool Selection::in_chosen_region(uint32_t region) const {

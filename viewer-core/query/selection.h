@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "viewer-core/query/profile.h"
+#include "viewer-core/store/schema.h"
 
 namespace candor {
 
 struct Query {
-  std::string metric;  // cpu, wall, wait or an event. Empty: cpu, or the first event if there is no clock.
+  std::string
+      metric;  // cpu, wall, wait, blame or an event. Empty: cpu, or the first event if there is no clock.
   std::optional<Nanos> from;
   std::optional<Nanos> to;
   // Each entry is a number, a name or a pattern, or a list of them with commas.
@@ -23,6 +25,7 @@ struct Query {
   std::vector<std::string> regions;  // At any depth
   std::vector<std::string> ranks;    // Numbers and ranges
   std::vector<StackKind> stack_kinds;
+  std::optional<BlameKind> blame_kind;
   bool fold_system = false;
   bool inline_frames = true;
   bool wall_by_rank = false;  // Average the ranks' own wall times, and do not split each moment among them.
@@ -41,6 +44,9 @@ struct Amounts {
   std::array<int64_t, kMaxCounters> counters{};
   int64_t regions = 0;  // That ended
   Nanos in_regions = 0;
+  // Only with the metric `blame`, which has none of the above:
+  Nanos blame = 0;
+  Nanos saving = 0;  // The blame for each thread that takes part: elapsed time
 
   Amounts& operator+=(const Amounts& other) {
     samples += other.samples;
@@ -54,6 +60,8 @@ struct Amounts {
     for (size_t i = 0; i < counters.size(); ++i) counters[i] += other.counters[i];
     regions += other.regions;
     in_regions += other.in_regions;
+    blame += other.blame;
+    saving += other.saving;
     return *this;
   }
 };
@@ -68,7 +76,8 @@ struct Entry {
   bool sampled = true;
   Amounts amounts;
   uint32_t region = 0;      // In `Profile::marker_names`
-  uint16_t busy_cores = 0;  // Only of one sample
+  uint16_t busy_cores = 0;  // Only of one sample, like the next
+  uint16_t runnable = 0;    // Zero if unknown
 };
 
 struct Marker {
@@ -101,6 +110,9 @@ class Selection {
   /// In roughly the order of time, for each recording.
   void for_each_sample(const std::function<void(Nanos time, const Entry&)>& visit) const;
 
+  /// The stretches of time in MPI calls, cut to the chosen time. Each has its length as `wall`, and also as
+  /// `wait` if no sample or wait shows that the thread was there.
+  void for_each_mpi_stretch(const std::function<void(const Entry&)>& visit) const;
   /// The stretches of CPU time without samples, with the amounts that fall in the chosen time.
   void for_each_unsampled(const std::function<void(Nanos start, Nanos end, const Entry&)>& visit) const;
   /// Those that overlap the chosen time. `in_order` gives them by thread and start, and outer regions first.
@@ -113,6 +125,7 @@ class Selection {
   int64_t amount(const Amounts& amounts) const {
     return counter_ ? amounts.counters[*counter_] : amounts.*time_metric_;
   }
+  bool metric_is_blame() const { return time_metric_ == &Amounts::blame; }
   bool metric_is_time() const { return !counter_; }
   /// Replaces `frames` by those of `entry`, innermost first; never none.
   void stack_of(const Entry& entry, std::vector<const FrameInfo*>& frames) const;
@@ -125,7 +138,12 @@ class Selection {
   /// The outermost frame of every partial stack.
   const FrameInfo& partial_root() const { return *partial_root_; }
   /// Whether the choice of metric, and of which frames to show, has changed nothing in `totals`.
-  bool has_plain_totals() const { return !shared_wall_ && !(query_.fold_system && !modules_.empty()); }
+  bool has_plain_totals() const {
+    return !shared_wall_ && !metric_is_blame() && !(query_.fold_system && !modules_.empty());
+  }
+
+  /// The same filters, with another metric.
+  Selection in_metric(const std::string& metric) const;
 
   const Profile& profile() const { return profile_; }
   const Query& query() const { return query_; }
@@ -136,6 +154,7 @@ class Selection {
   Nanos elapsed(Nanos from, Nanos to) const;
   /// Whether a filter asks what samples are, which leaves out the time that has none.
   bool picks_samples() const { return picks_samples_; }
+  bool has_thread(uint32_t id) const { return threads_.empty() || threads_[id]; }
   bool has_recording(uint32_t id) const { return recordings_[id]; }
   bool has_time_range() const { return query_.from || query_.to; }
   bool is_filtered() const { return has_time_range() || picks_samples_ || !query_.ranks.empty(); }
@@ -147,6 +166,8 @@ class Selection {
   uint32_t outside_system(uint32_t stack) const;
   bool admits(uint32_t stack, StackEnd end) const;
   bool in_chosen_region(uint32_t region) const;
+  bool admits(const Entry& entry) const;
+  void for_each_blame(const std::function<void(Nanos time, const Entry&)>& visit) const;
   std::vector<Entry> stored_totals() const;
   void add_unsampled(std::vector<Entry>& entries) const;
   double overlap(Nanos start, Nanos end) const;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "viewer-core/ingest/stretches.h"
 #include "viewer-core/query/selection.h"
 #include "viewer-core/query/shared_wall.h"
 #include "viewer-core/store/blocks.h"
@@ -114,6 +115,7 @@ Nanos Selection::elapsed(Nanos from, Nanos to) const {
 }
 
 void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
+  if (metric_is_blame()) return for_each_blame(visit);
   const size_t counters = counter_count(profile_);
   const TimeSpan span{from_, to_ < profile_.end ? to_ : INT64_MAX};
   Entry entry;
@@ -132,6 +134,7 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
       entry.cpu = block.at(row, SampleColumn::core);
       entry.recording = profile_.processes[profile_.threads[entry.thread].process].recording;
       entry.busy_cores = block.at(row, SampleColumn::busy_cores);
+      entry.runnable = block.at(row, SampleColumn::runnable);
       amounts.cpu = block.at(row, SampleColumn::cpu);
       amounts.wall = block.at(row, SampleColumn::wall);
       if (shared_wall_) amounts.wall = part_of(amounts.wall, shared_wall_->factor(entry.recording, time));
@@ -146,6 +149,42 @@ void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& 
     }
   };
   for_each_block(profile_.database, "samples", SampleColumn::counters + counters, read, span);
+}
+
+void Selection::for_each_blame(const std::function<void(Nanos, const Entry&)>& visit) const {
+  const TimeSpan span{from_, to_ < profile_.end ? to_ : INT64_MAX};
+  const auto read = [&](const Block& block) {
+    for (size_t row = 0; row < block.rows(); ++row) {
+      const auto at = [&](size_t column) { return block.at(row, column); };
+      const Nanos time = at(BlameColumn::time);
+      const bool kind_is_chosen =
+          !query_.blame_kind || *query_.blame_kind == static_cast<BlameKind>(at(BlameColumn::kind));
+      if (time < span.from || time >= span.to || !kind_is_chosen) continue;
+      Entry entry{.stack = required_id(at(BlameColumn::stack), profile_.stacks.size()),
+                  .end = stack_end(at(BlameColumn::end)),
+                  .thread = checked_id(at(BlameColumn::thread), profile_.threads.size()),
+                  .amounts = {.blame = at(BlameColumn::blame), .saving = at(BlameColumn::saving)},
+                  .region = marker_name_position(at(BlameColumn::region), profile_.marker_names.size())};
+      entry.recording = profile_.process_of(entry.thread).recording;
+      if (admits(entry)) visit(time, entry);
+    }
+  };
+  for_each_block(profile_.database, "blame", BlameColumn::count, read, span);
+}
+
+void Selection::for_each_mpi_stretch(const std::function<void(const Entry&)>& visit) const {
+  const auto read = [&](const Stretch& stretch) {
+    Entry entry{.stack = checked_id(stretch.stack, profile_.stacks.size()),
+                .end = stack_end(static_cast<int64_t>(stretch.stack_end)),
+                .thread = checked_id(stretch.thread, profile_.threads.size()),
+                .region = checked_id(stretch.region, profile_.marker_names.size())};
+    if (!profile_.traits_of(entry.stack).is_in_mpi() || !admits(entry)) return;
+    const bool is_gap = stretch.kind == Stretch::Kind::asleep || stretch.kind == Stretch::Kind::unsampled;
+    entry.amounts.wall = part_of(stretch.length(), overlap(stretch.start, stretch.end));
+    entry.amounts.wait = is_gap ? entry.amounts.wall : 0;
+    if (entry.amounts.wall > 0) visit(entry);
+  };
+  for_each_stretch(profile_.database, kMpiStretches, read, TimeSpan{from_, to_});
 }
 
 void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
@@ -200,7 +239,8 @@ std::vector<Entry> Selection::stored_totals() const {
 std::vector<Entry> Selection::totals(Split split) const {
   std::vector<Entry> entries;
   const bool by_stack_alone = !split.by_thread && !split.by_cpu && !split.by_region;
-  const bool needs_each_sample = has_time_range() || !threads_.empty() || !regions_.empty() || shared_wall_;
+  const bool needs_each_sample =
+      has_time_range() || !threads_.empty() || !regions_.empty() || shared_wall_ || metric_is_blame();
   if (by_stack_alone && !needs_each_sample) {
     entries = stored_totals();
   } else {
@@ -208,14 +248,14 @@ std::vector<Entry> Selection::totals(Split split) const {
     for_each_sample([&](Nanos, const Entry& sample) { summer.add(sample); });
     entries = summer.finish();
   }
-  if (!picks_samples_) add_unsampled(entries);
+  if (!picks_samples_ && !metric_is_blame()) add_unsampled(entries);
   return entries;
 }
 
 void Selection::for_each_unsampled(const std::function<void(Nanos, Nanos, const Entry&)>& visit) const {
   Statement row =
       profile_.database.prepare("SELECT recording, stack, start_ns, end_ns, cpu_ns, wall_ns FROM unsampled");
-  while (!picks_samples_ && row.step()) {
+  while (!picks_samples_ && !metric_is_blame() && row.step()) {
     const uint32_t recording = checked_id(row.integer(0), recordings_.size());
     const uint32_t stack = required_id(row.integer(1), profile_.stacks.size());
     const Nanos start = row.integer(2);

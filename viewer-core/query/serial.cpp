@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "schemas/base/file.h"
+#include "schemas/base/text.h"
 #include "schemas/format/metadata.h"
 
 namespace candor {
@@ -30,6 +33,64 @@ bool is_serial(const auto& amounts, double cores) {
 std::vector<Entry> sampled_totals(const Selection& selection) {
   std::vector<Entry> entries = selection.totals();
   std::erase_if(entries, [](const Entry& entry) { return !entry.sampled; });
+  return entries;
+}
+
+/// The names of the programs that a command runs itself, as opposed to those in a script that it quotes.
+std::set<std::string> programs_in(std::string_view command) {
+  std::set<std::string> names;
+  for (const std::string_view word : split(command.substr(0, command.find('\'')), ' '))
+    names.insert(base_name(std::string(word)));
+  return names;
+}
+
+/// By process, the first of those that it shares its work with: the command's own program may fork helpers.
+std::vector<uint32_t> families(const Profile& profile) {
+  std::vector<uint32_t> first(profile.processes.size());
+  std::map<std::pair<uint32_t, std::string>, uint32_t> by_name;
+  const std::set<std::string> programs = programs_in(profile.recordings[1].command);
+  for (uint32_t id = 1; id < first.size(); ++id) {
+    const ProcessInfo& process = profile.processes[id];
+    const bool may_fork = !process.rank && programs.contains(process.name);
+    first[id] = may_fork ? by_name.try_emplace({process.recording, process.name}, id).first->second : id;
+  }
+  return first;
+}
+
+/// By process, whether it shares its work among threads or forks. `entries` are split by thread.
+std::vector<bool> parallel_processes(const Profile& profile, std::span<const Entry> entries) {
+  constexpr Nanos kLeastHelp = 20;  // The other threads do at least a twentieth.
+  const std::vector<uint32_t> family_of = families(profile);
+  std::vector<Nanos> by_thread(profile.threads.size());
+  for (const Entry& entry : entries) by_thread[entry.thread] += entry.amounts.cpu;
+  std::vector<Nanos> all(profile.processes.size());
+  std::vector<Nanos> busiest(profile.processes.size());
+  for (uint32_t thread = 1; thread < by_thread.size(); ++thread) {
+    const uint32_t family = family_of[profile.threads[thread].process];
+    all[family] += by_thread[thread];
+    busiest[family] = std::max(busiest[family], by_thread[thread]);
+  }
+  std::vector<bool> parallel(all.size());
+  for (size_t process = 1; process < all.size(); ++process) {
+    const uint32_t family = family_of[process];
+    parallel[process] = (all[family] - busiest[family]) * kLeastHelp > all[family];
+  }
+  return parallel;
+}
+
+/// Leaves out what is parallel already, however badly, and the programs of one thread in a build or a job.
+std::vector<Entry> possibly_serial(const Selection& selection, std::span<const Entry> totals) {
+  const Profile& profile = selection.profile();
+  std::vector<Entry> entries(totals.begin(), totals.end());
+  const size_t processes = profile.processes.size() - 1;
+  if (processes > 1) {
+    entries = selection.totals({.by_thread = true});
+    const std::vector<bool> parallel = parallel_processes(profile, entries);
+    std::erase_if(entries,
+                  [&](const Entry& entry) { return !parallel[profile.threads[entry.thread].process]; });
+  }
+  std::erase_if(entries,
+                [&](const Entry& entry) { return !entry.sampled || profile.is_teamwork(entry.stack); });
   return entries;
 }
 
@@ -99,6 +160,14 @@ std::vector<SerialPhase> serial_phases(const Selection& selection, const std::ve
 
 }  // namespace
 
+Selection for_parallelism(const Selection& selection) {
+  Query query = selection.query();
+  query.metric = "wall";
+  query.wall_by_rank = true;
+  query.fold_system = query.modules.empty();
+  return {selection.profile(), query};
+}
+
 std::vector<SerialFunction> serial_functions(const Selection& selection) {
   const std::vector<Entry> entries = sampled_totals(selection);
   const auto lines = hottest_lines(selection, entries);
@@ -114,16 +183,20 @@ std::vector<SerialFunction> serial_functions(const Selection& selection) {
 std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std::span<const Entry> totals) {
   const Profile& profile = selection.profile();
   const Nanos least = selection.elapsed() * 3 / 100;
-  const std::span entries(totals.begin(), std::ranges::find(totals, false, &Entry::sampled));
   Nanos underused = 0;  // No saving can be greater.
-  for (const Entry& entry : entries) underused += entry.amounts.underused;
+  for (const Entry& entry : totals) underused += entry.amounts.underused;
   const bool hardly_parallel = profile.meta("parallel_wall_ns") < profile.end / 50;
   if (hardly_parallel || underused < least) return std::nullopt;
+  const std::vector<Entry> entries = possibly_serial(selection, totals);
   Groups groups = group_by(selection, {Dimension::function}, entries);
-  const auto saving_of = [&](const Group& group) { return saving(group.total, profile.cores); };
+  const auto saving_of = [&](const Group& group) {
+    return std::min(saving(group.total, profile.cores), group.total.underused);
+  };
   std::erase_if(groups.rows, [&](const Group& group) {
+    const FunctionInfo& function = profile.functions[group.frame->function];
     const bool is_label = profile.module_of(*group.frame).is_label;
-    const bool is_work = profile.functions[group.frame->function].role == Role::work;
+    const bool is_work = function.traits.role == Role::work &&
+                         !is_language_library(profile.module_of(*group.frame).name, function.name);
     return is_label || !is_work || !is_serial(group.total, profile.cores) || saving_of(group) < least;
   });
   if (groups.rows.empty()) return std::nullopt;

@@ -29,6 +29,9 @@ struct SerialPhase {
   Nanos saving = 0;
 };
 
+/// The selection in wall time, with system code charged to its callers.
+Selection for_parallelism(const Selection& selection);
+
 /// Both want a selection whose metric is wall time. The greatest saving comes first.
 std::vector<SerialFunction> serial_functions(const Selection& selection);
 
@@ -38,8 +41,8 @@ struct SerialTimeline {
 };
 SerialTimeline serial_timeline(const Selection& selection);
 
-/// The function that most deserves parallelising, with what it calls, if the program is parallel at
-/// all and the saving is at least 3% of the elapsed time. `totals` are the selection's.
+/// The function outside parallel regions that most deserves parallelising, with what it calls, if its program
+/// is parallel at all and the saving is at least 3% of the elapsed time. `totals` are the selection's.
 std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std::span<const Entry> totals);
 
 }  // namespace candor

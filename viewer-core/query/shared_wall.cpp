@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "viewer-core/ingest/wall.h"
 #include "viewer-core/store/blocks.h"
 #include "viewer-core/store/schema.h"
 
 namespace candor {
-
-constexpr Nanos kShortestSlot = 20 * kMillisecond;
-constexpr Nanos kMostCells = Nanos{1} << 22;
 
 size_t SharedWall::place(uint32_t recording, Nanos time) const {
   const size_t slot = std::max<Nanos>(time, 0) / step_;
@@ -16,10 +14,7 @@ size_t SharedWall::place(uint32_t recording, Nanos time) const {
 }
 
 SharedWall::SharedWall(const Profile& profile, const std::vector<bool>& recordings) {
-  // A slot holds several samples of a busy thread, also after thinning.
-  const Nanos weight = profile.database.integer("SELECT sum(cpu_squares) / sum(cpu_ns) FROM stack_totals");
-  step_ = std::max(
-      {kShortestSlot, 10 * weight, profile.end / kMostCells * static_cast<Nanos>(recordings.size())});
+  step_ = shared_wall_slot(profile.database, profile.end, recordings.size() - 1);
   slots_ = profile.end / step_ + 1;
   std::vector<float> work(slots_ * recordings.size());
   std::vector<float> wall(work.size());

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "schemas/base/text.h"
-#include "viewer-core/query/timeline.h"
 
 namespace candor {
 namespace {
@@ -95,7 +94,7 @@ class TallyKeys {
     const FunctionInfo& function = profile_.functions[id];
     const ModuleInfo& module = profile_.modules[function.module];
     row = &rows_[by_ == Dimension::module ? lasting_module(module) : lasting_name(profile_, id)];
-    const bool in_runtime = function.role == Role::overhead || function.role == Role::gpu_wait;
+    const bool in_runtime = function.traits.role == Role::overhead || function.traits.role == Role::gpu_wait;
     row->kind = module.is_label ? TallyRow::Kind::label
                 : in_runtime    ? TallyRow::Kind::runtime
                                 : TallyRow::Kind::work;
@@ -166,7 +165,7 @@ Tally::Tally(const Selection& selection, Dimension by)
     if (!entry.sampled) continue;
     sampled += amounts;
     const FunctionInfo& leaf = profile.functions[chosen.leaf_of(entry.stack).function];
-    if (!leaf.named && is_useful(profile, entry.stack)) nameless += to_seconds(amounts.cpu);
+    if (!leaf.named && profile.traits_of(entry.stack).is_useful()) nameless += to_seconds(amounts.cpu);
   }
   samples = effective_samples(sampled, sampled);
   if (all_cpu > 0) nameless /= to_seconds(all_cpu);

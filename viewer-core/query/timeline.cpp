@@ -51,15 +51,6 @@ std::vector<std::vector<Coverage>> coverage_by_recording(const Selection& select
   return std::move(timeline.coverage);
 }
 
-bool is_useful(const Profile& profile, uint32_t stack) {
-  for (; stack != 0; stack = profile.stacks[stack].parent) {
-    const FrameInfo& frame = profile.frames_at(profile.stacks[stack].location).back();
-    const Role role = profile.functions[frame.function].role;
-    if (role != Role::inherited) return role == Role::work;
-  }
-  return true;
-}
-
 Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit) {
   const Profile& profile = selection.profile();
   profile.require_clock("The timeline");
@@ -88,7 +79,7 @@ Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit
 
   selection.for_each_sample([&](Nanos time, const Entry& sample) {
     ThreadActivity* row = rows[sample.thread];
-    const bool useful = sample.amounts.cpu > 0 && is_useful(profile, sample.stack);
+    const bool useful = sample.amounts.cpu > 0 && profile.traits_of(sample.stack).is_useful();
     // A sample stands for the time that led up to it.
     const Nanos start = time - sample.amounts.cpu - sample.amounts.wait;
     for_each_bucket(timeline, start, time, [&](size_t bucket, double share) {

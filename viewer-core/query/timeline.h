@@ -35,7 +35,4 @@ std::vector<std::vector<Coverage>> coverage_by_recording(const Selection& select
 /// `limit` is the number of threads; 0 for all.
 Timeline build_timeline(const Selection& selection, size_t buckets, size_t limit);
 
-/// Whether the stack is useful work, as opposed to waiting in a runtime.
-bool is_useful(const Profile& profile, uint32_t stack);
-
 }  // namespace candor

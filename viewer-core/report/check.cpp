@@ -17,7 +17,7 @@ Finding judge_one(const Warning& warning, const TrustPolicy& policy, double whol
   const std::string name(info.name);
   if (policy.fail_on.contains(warning.cause)) return {name, kExitUntrusted, "--fail-on"};
   if (policy.allow.contains(warning.cause)) return {name, 0, "--allow"};
-  if (info.severity == Severity::truncated) {
+  if (warning.severity() == Severity::truncated) {
     if (policy.allowed_loss == 0) return {name, kExitUntrusted, "data was dropped"};
     if (!warning.share)
       return {name, kExitUntrusted, "the size of the loss is unknown, so --allow-loss does not apply"};
@@ -28,7 +28,7 @@ Finding judge_one(const Warning& warning, const TrustPolicy& policy, double whol
   }
   if (std::ranges::count(kAlwaysFailing, warning.cause) > 0)
     return {name, kExitUntrusted, "the run is not the one intended"};
-  if (info.severity == Severity::degraded)
+  if (warning.severity() == Severity::degraded)
     return {name, policy.strict ? kExitUntrusted : 0, "fails with --strict"};
   return {name, 0, "a note"};
 }
@@ -77,7 +77,7 @@ std::string conclusion(const std::vector<Finding>& findings, int status) {
 std::vector<Finding> judge_trust(const Completeness& completeness, const TrustPolicy& policy) {
   double whole_loss = 0;
   for (const Warning& warning : completeness.warnings())
-    if (describe(warning.cause).severity == Severity::truncated && !policy.allow.contains(warning.cause))
+    if (warning.severity() == Severity::truncated && !policy.allow.contains(warning.cause))
       whole_loss += warning.share.value_or(0);
   std::vector<Finding> findings;
   if (completeness.samples() == 0)

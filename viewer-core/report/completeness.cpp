@@ -30,6 +30,7 @@ Completeness::Completeness(const Selection& selection) {
   const Profile& profile = selection.profile();
   for (size_t kind = 0; kind < std::size(stacks_); ++kind)
     stacks_[kind] = profile.meta(fmt::format("{}_stacks", kStackKindNames[kind]));
+  joined_ = profile.meta("joined_stacks");
   Statement row =
       profile.database.prepare("SELECT cause, message, remedy, share FROM warnings ORDER BY rowid");
   while (row.step()) {
@@ -39,15 +40,19 @@ Completeness::Completeness(const Selection& selection) {
     if (entry.in_range.has_value())
       entry.message +=
           *entry.in_range ? " The chosen range is affected." : " The chosen range is not affected.";
-    severity_ = std::max(severity_, describe(entry.cause).severity);
+    severity_ = std::max(severity_, entry.severity());
     warnings_.push_back(std::move(entry));
   }
+}
+
+std::string Completeness::joined_clause(std::string_view lead) const {
+  return joined_ == 0 ? "" : fmt::format("{}{} joined to inferred callers", lead, joined_);
 }
 
 std::string Completeness::causes(Severity severity) const {
   std::vector<std::string_view> names;
   for (const Entry& warning : warnings_)
-    if (describe(warning.cause).severity >= severity) names.push_back(describe(warning.cause).name);
+    if (warning.severity() >= severity) names.push_back(describe(warning.cause).name);
   return fmt::format("{}", fmt::join(names, ", "));
 }
 

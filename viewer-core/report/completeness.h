@@ -23,6 +23,10 @@ class Completeness {
   bool truncated() const { return severity_ == Severity::truncated; }
   int64_t samples() const { return stacks_[0] + stacks_[1] + stacks_[2]; }
   int64_t stacks(StackKind kind) const { return stacks_[static_cast<size_t>(kind)]; }
+  /// The samples of workers whose callers were inferred. They also count under their own kind of stack.
+  int64_t joined() const { return joined_; }
+  /// Says how many those are, after `lead`. Empty if there are none.
+  std::string joined_clause(std::string_view lead) const;
   /// The worst first.
   const std::vector<Entry>& warnings() const { return warnings_; }
 
@@ -32,6 +36,7 @@ class Completeness {
  private:
   Severity severity_ = Severity::note;
   int64_t stacks_[std::size(kStackKindNames)] = {};
+  int64_t joined_ = 0;
   std::vector<Entry> warnings_;
 };
 

@@ -27,7 +27,7 @@ Json to_json(const Completeness& completeness) {
   for (const Completeness::Entry& warning : completeness.warnings()) {
     const CauseInfo& info = describe(warning.cause);
     Json& entry = warnings.emplace_back(Json{{"cause", info.name},
-                                             {"severity", severity_name(info.severity)},
+                                             {"severity", severity_name(warning.severity())},
                                              {"message", warning.message},
                                              {"remedy", warning.remedy}});
     if (warning.share) entry["share"] = *warning.share;
@@ -36,6 +36,7 @@ Json to_json(const Completeness& completeness) {
   return {{"verdict", completeness.verdict()},
           {"samples", completeness.samples()},
           {"stacks", stacks},
+          {"joined", completeness.joined()},
           {"warnings", warnings}};
 }
 

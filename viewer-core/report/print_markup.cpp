@@ -26,8 +26,8 @@ std::string markdown_text(std::string_view bytes) {
 }
 
 void print_markdown_completeness(const std::string& title, const Completeness& completeness, std::FILE* out) {
-  fmt::print(out, "**{}: {}** ({} samples)\n\n", markdown_text(title), completeness.verdict(),
-             completeness.samples());
+  fmt::print(out, "**{}: {}** ({} samples{})\n\n", markdown_text(title), completeness.verdict(),
+             completeness.samples(), completeness.joined_clause("; "));
   for (const Warning& warning : completeness.warnings())
     fmt::print(out, "- `{}`: {} {}\n", describe(warning.cause).name, markdown_text(warning.message),
                markdown_text(warning.remedy));
@@ -50,7 +50,9 @@ void print_markdown_table(const Table& table, std::FILE* out) {
       if (!table.columns[i].title.empty()) fmt::print(out, "| {} ", cell_at(i));
     fmt::print(out, "|\n");
   };
-  if (table.rows.empty()) return;
+  const bool is_shown =
+      std::ranges::any_of(table.columns, [](const Column& column) { return !column.title.empty(); });
+  if (table.rows.empty() || !is_shown) return;
   if (!table.title.empty()) fmt::print(out, "\n**{}**\n", table.title);
   fmt::print(out, "\n");
   print_row([&](size_t i) { return markdown_text(table.columns[i].title); });

@@ -172,12 +172,14 @@ void print_verdict(const Completeness& completeness, const TextStyle& style, std
     if (const int64_t count = completeness.stacks(static_cast<StackKind>(kind)); count > 0)
       kinds.push_back(fmt::format("{} {}", count, kStackKindNames[kind]));
   print_wrapped("",
-                fmt::format("{}: {} ({} samples{}{})", title, verdict, completeness.samples(),
-                            kinds.empty() ? "" : "; stacks: ", fmt::join(kinds, ", ")),
+                fmt::format("{}: {} ({} samples{}{}{})", title, verdict, completeness.samples(),
+                            kinds.empty() ? "" : "; stacks: ", fmt::join(kinds, ", "),
+                            completeness.joined_clause("; ")),
                 style, out, kSeverityColours[static_cast<size_t>(completeness.severity())]);
   for (const Warning& warning : completeness.warnings()) {
     const CauseInfo& info = describe(warning.cause);
-    print_wrapped("  ", fmt::format("[{}] {}: {}", severity_name(info.severity), info.name, warning.message),
+    print_wrapped("  ",
+                  fmt::format("[{}] {}: {}", severity_name(warning.severity()), info.name, warning.message),
                   style, out);
     if (warning.remedy != kNothingToDo) print_wrapped("    Remedy: ", warning.remedy, style, out);
   }

@@ -1,86 +1,151 @@
-// How unevenly the ranks share the work.
-#include <fmt/format.h>
-
+// How unevenly ranks, and the threads of teams, share the work.
+//
+// Two measures of the time that the average one loses to a function are lower bounds, and the larger counts.
+// One compares totals over the run, and misses ranks that take turns to be late. The other is blame, which
+// goes moment by moment, and misses ranks that never wait in MPI.
 #include <map>
 
-#include "viewer-core/query/timeline.h"
+#include "viewer-core/ingest/blame_table.h"
+#include "viewer-core/query/culprits.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
 namespace {
 
-struct Spread {
-  double sum = 0;
-  double least = 0;
-  double most = 0;
-  size_t ranks = 0;  // That have any
-  int64_t slowest = 0;
+struct FunctionLoad {
+  Parties::Values work;
+  Parties::Values blame;
+  double lost = 0;  // By blame
+  Amounts amounts;
 
-  void add(int64_t rank, double value) {
-    sum += value;
-    least = ranks++ == 0 ? value : std::min(least, value);
-    if (value > most) std::tie(most, slowest) = std::pair(value, rank);
+  /// Without the share in which the function had no core, which is not its fault.
+  double own_loss() const {
+    const double demand = to_seconds(amounts.cpu + amounts.preempted);
+    return demand > 0 ? lost * to_seconds(amounts.cpu) / demand : lost;
   }
 };
+
+/// Who is compared with whom.
+struct Level {
+  Parties parties;
+  BlameKind blame_kind;
+  int64_t copies;  // That lose their time side by side
+};
+
+std::map<uint32_t, FunctionLoad> loads_by_function(const Selection& selection, std::span<const Entry> totals,
+                                                   const Level& level) {
+  const Profile& profile = selection.profile();
+  std::map<uint32_t, FunctionLoad> loads;
+  for (const Entry& entry : totals) {
+    const std::optional<int64_t> party = level.parties.of(entry.thread);
+    const double value = selection.value(entry.amounts);
+    if (!party || value == 0 || !profile.traits_of(entry.stack).is_useful()) continue;
+    FunctionLoad& load = loads[own_frame(selection, entry.stack).function];
+    load.work[*party] += value;
+    load.amounts += entry.amounts;
+  }
+  // Blame is elapsed time, which cannot be compared with a count of events.
+  const std::vector<Entry> blame =
+      selection.metric_is_time() ? blame_by_thread(selection, level.blame_kind) : std::vector<Entry>();
+  for (const Entry& entry : blame) {
+    const std::optional<int64_t> party = level.parties.of(entry.thread);
+    if (!party || profile.name_of(entry.stack) == kUnexplainedLabel) continue;
+    FunctionLoad& load = loads[own_frame(selection, entry.stack).function];
+    load.blame[*party] += to_seconds(entry.amounts.blame);
+    load.lost += to_seconds(entry.amounts.saving / level.copies);
+  }
+  return loads;
+}
+
+Table load_table(const Selection& selection, std::span<const Entry> totals, const Level& level,
+                 size_t limit) {
+  const Profile& profile = selection.profile();
+  struct Row {
+    uint32_t function;
+    Spread work;
+    int64_t slowest;
+    double lost;
+  };
+  std::vector<Row> rows;
+  for (const auto& [function, load] : loads_by_function(selection, totals, level)) {
+    const Spread work = level.parties.spread(load.work);
+    const double by_totals = work.excess / static_cast<double>(level.copies);
+    const bool by_blame = load.own_loss() > by_totals;
+    const int64_t slowest =
+        by_blame ? level.parties.spread(load.blame).party_with_most : work.party_with_most;
+    rows.push_back({function, work, slowest, by_blame ? load.own_loss() : by_totals});
+  }
+  std::ranges::stable_sort(rows, std::greater(), &Row::lost);
+
+  const bool of_ranks = level.blame_kind == BlameKind::mpi;
+  const Unit unit = metric_unit(selection);
+  Table table{.title = of_ranks
+                           ? "Useful work, by how long the average rank waits for the slowest"
+                           : "Useful work, by how long the average thread of a team waits for the slowest",
+              .columns = {{"name", "Function"},
+                          {"self", ""},
+                          {"total", ""},
+                          {"min", "Least", unit},
+                          {"mean", "Mean", unit},
+                          {"max", "Most", unit},
+                          {of_ranks ? "slowest_rank" : "slowest_thread", "Slowest"},
+                          {"lost", "Lost", unit},
+                          {"module", "Module", Unit::plain, true}}};
+  for (const Row& row : std::span(rows).first(table.allow(rows.size(), limit))) {
+    const FunctionInfo& function = profile.functions[row.function];
+    const ModuleInfo& module = profile.modules[function.module];
+    table.rows.push_back({function.name, row.work.sum, row.work.sum, row.work.least, row.work.mean,
+                          row.work.most, of_ranks ? row.slowest : profile.threads[row.slowest].tid, row.lost,
+                          module.is_label ? Cell() : module.name});
+  }
+  return table;
+}
+
+Table busiest_ranks_table(const Selection& selection, std::span<const Entry> totals, const Parties& ranks,
+                          size_t limit) {
+  Parties::Values work = ranks.zeros();
+  Parties::Values waiting = ranks.zeros();
+  for (const Entry& entry : totals) {
+    const bool useful = selection.profile().traits_of(entry.stack).is_useful();
+    if (const auto rank = ranks.of(entry.thread))
+      (useful ? work : waiting)[*rank] += selection.value(entry.amounts);
+  }
+  const Unit unit = metric_unit(selection);
+  Table table{"ranks",
+              "Ranks, the busiest first",
+              {{"rank", "Rank"}, {"work", "Work", unit}, {"waiting", "In MPI or OpenMP", unit}}};
+  std::vector<std::pair<int64_t, double>> busiest(work.begin(), work.end());
+  std::ranges::stable_sort(busiest, std::greater(), [](const auto& row) { return row.second; });
+  for (const auto& [rank, value] : std::span(busiest).first(table.allow(busiest.size(), limit)))
+    table.rows.push_back({rank, value, waiting[rank]});
+  return table;
+}
 
 }  // namespace
 
 Report imbalance_view(const Selection& selection, size_t limit) {
-  const Profile& profile = selection.profile();
-  struct RankTimes {
-    double work = 0;
-    double waiting = 0;
-  };
-  std::map<int64_t, RankTimes> ranks;
-  for (uint32_t id = 1; id < profile.recordings.size(); ++id)
-    if (const auto rank = profile.recordings[id].rank; rank && selection.has_recording(id)) ranks[*rank];
-  std::map<std::pair<uint32_t, int64_t>, double> by_function_and_rank;
-  for (const Entry& entry : selection.totals({.by_thread = true})) {
-    const auto rank = profile.processes[profile.threads[entry.thread].process].rank;
-    const double value = selection.value(entry.amounts);
-    if (!entry.sampled || !rank || value == 0) continue;
-    const bool useful = is_useful(profile, entry.stack);
-    (useful ? ranks[*rank].work : ranks[*rank].waiting) += value;
-    if (useful) by_function_and_rank[{selection.leaf_of(entry.stack).function, *rank}] += value;
-  }
-  if (ranks.empty())
-    throw Error("this result has no ranks: record an MPI job, as in `mpirun -n 4 collect -o DIR -- ./app`");
+  const Level ranks{Parties::ranks(selection), BlameKind::mpi, 1};
+  const Level threads{Parties::team_threads(selection), BlameKind::threads, concurrent_copies(selection)};
+  if (ranks.parties.count() == 0 && threads.parties.count() == 0)
+    throw Error(
+        "this result has no ranks, and no OpenMP or TBB workers: record an MPI job, as in `mpirun -n 4 "
+        "collect -o DIR -- ./app`");
 
-  std::map<uint32_t, Spread> by_function;
-  for (const auto& [key, value] : by_function_and_rank) by_function[key.first].add(key.second, value);
-  const auto count = static_cast<double>(ranks.size());
-  std::vector<std::pair<uint32_t, Spread>> ranked(by_function.begin(), by_function.end());
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [&](const auto& row) { return row.second.most - row.second.sum / count; });
-
-  const Unit unit = metric_unit(selection);
-  Table functions{.title = "Useful work, by how long the average rank waits for the slowest",
-                  .columns = {{"name", "Function"},
-                              {"self", ""},
-                              {"total", ""},
-                              {"min", "Least", unit},
-                              {"mean", "Mean", unit},
-                              {"max", "Most", unit},
-                              {"slowest_rank", "Slowest"},
-                              {"lost", "Lost", unit},
-                              {"module", "Module", Unit::plain, true}}};
-  for (const auto& [id, spread] : std::span(ranked).first(functions.allow(ranked.size(), limit))) {
-    const FunctionInfo& function = profile.functions[id];
-    functions.rows.push_back({function.name, spread.sum, spread.sum,
-                              spread.ranks < ranks.size() ? 0 : spread.least, spread.sum / count, spread.most,
-                              spread.slowest, spread.most - spread.sum / count,
-                              profile.modules[function.module].name});
-  }
-  Table by_rank{"ranks",
-                "Ranks, the busiest first",
-                {{"rank", "Rank"}, {"work", "Work", unit}, {"waiting", "In MPI or OpenMP", unit}}};
-  std::vector<std::pair<int64_t, RankTimes>> busiest(ranks.begin(), ranks.end());
-  std::ranges::stable_sort(busiest, std::greater(), [](const auto& row) { return row.second.work; });
-  for (const auto& [rank, times] : std::span(busiest).first(by_rank.allow(busiest.size(), limit)))
-    by_rank.rows.push_back({rank, times.work, times.waiting});
-
+  const std::vector<Entry> totals = selection.totals({.by_thread = true});
   Report report(selection);
-  report.tables = {std::move(functions), std::move(by_rank)};
+  if (ranks.parties.count() > 0)
+    report.tables = {load_table(selection, totals, ranks, limit),
+                     busiest_ranks_table(selection, totals, ranks.parties, limit)};
+  if (threads.parties.count() > 0) {
+    Table table = load_table(selection, totals, threads, limit);
+    if (!report.tables.empty()) table.key = "threads";
+    report.tables.push_back(std::move(table));
+  }
+  const auto is_blocked = [](const std::vector<Cell>& row) { return row.front() == Cell(kBlockedLabel); };
+  const auto& first_rows = report.tables.front().rows;
+  if (!first_rows.empty() && is_blocked(first_rows.front()))
+    report.notes.emplace_back(
+        "The slowest is blocked, as in I/O. Record with `collect --waits` to see in which code.");
   return report;
 }
 

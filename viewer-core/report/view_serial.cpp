@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "schemas/base/units.h"
 #include "viewer-core/query/serial.h"
+#include "viewer-core/report/findings.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
@@ -64,40 +64,16 @@ Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
   return table;
 }
 
-std::string why_no_bottleneck(const Profile& profile) {
+std::string why_no_bottleneck(const Selection& selection, const Completeness& completeness) {
+  const Profile& profile = selection.profile();
+  if (const std::string doubt = why_cannot_tell(selection, selection.totals(), completeness); !doubt.empty())
+    return "Cannot tell whether there is a serial bottleneck: " + doubt + ".";
   if (profile.cores <= 1) return "The run was allowed one core, so none stood idle.";
   if (profile.meta("parallel_wall_ns") == 0) return "The program never worked on two cores at once.";
-  return "No serial function costs as much as 3% of the run.";
+  return "No serial function of a parallel program costs as much as 3% of the run.";
 }
 
 }  // namespace
-
-Selection for_parallelism(const Selection& selection) {
-  Query query = selection.query();
-  query.metric = "wall";
-  query.wall_by_rank = true;
-  query.fold_system = query.modules.empty();
-  return {selection.profile(), query};
-}
-
-std::string note_bottleneck(const Selection& selection, Report& report, std::span<const Entry> totals) {
-  const Profile& profile = selection.profile();
-  const Selection wall = for_parallelism(selection);
-  const std::optional<SerialFunction> found = selection.has_plain_totals() && !totals.empty()
-                                                  ? serial_bottleneck(wall, totals)
-                                                  : serial_bottleneck(wall, wall.totals());
-  if (!found) return {};
-  const std::string& name = profile.functions[found->function].name;
-  const std::string line = line_label(profile, *found->hottest_line);
-  report.facts.push_back({{"serial_bottleneck", ""}, name});
-  const double elapsed = to_seconds(selection.elapsed());
-  return fmt::format(
-      "Serial bottleneck: {}{} takes {} ({} of the run) with {:.1f} of {:g} cores busy. Parallelising it "
-      "could save up to {}.",
-      name, line.empty() ? "" : " (" + line + ")", format_duration(found->total),
-      format_share(to_seconds(found->total) / elapsed), found->parallelism, profile.cores,
-      format_duration(found->saving));
-}
 
 Report serial_view(const Selection& selection, size_t limit) {
   const Selection wall = for_parallelism(selection);
@@ -107,8 +83,8 @@ Report serial_view(const Selection& selection, size_t limit) {
   report.facts.push_back({{"cores", "Cores"}, wall.profile().cores});
   report.tables = {function_table(wall, limit), phase_table(wall.profile(), timeline.phases, limit),
                    histogram_table(timeline.wall_by_busy_cores)};
-  const std::string finding = note_bottleneck(selection, report);
-  report.notes.push_back(finding.empty() ? why_no_bottleneck(wall.profile()) : finding);
+  const std::optional<Advice> found = note_serial_bottleneck(selection, report);
+  report.notes.push_back(found ? found->message : why_no_bottleneck(wall, report.completeness));
   return report;
 }
 

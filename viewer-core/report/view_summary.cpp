@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <future>
+#include <map>
 #include <set>
 
 #include "schemas/base/units.h"
+#include "viewer-core/report/findings.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
@@ -36,7 +38,7 @@ void add_run_facts(const Selection& selection, const std::vector<Entry>& entries
                                   recordings > 1 ? " for each collector" : "");
   if (const Nanos spinning = profile.meta("overhead_ns");
       !selection.is_filtered() && spinning > all.cpu / 100)
-    cores += fmt::format("; {} of the CPU time is in OpenMP or MPI runtimes",
+    cores += fmt::format("; {} of the CPU time is spent in runtimes or spinning",
                          format_share(to_seconds(spinning) / to_seconds(all.cpu)));
   const bool timed = profile.has_clock();
   report.facts.insert(
@@ -78,28 +80,88 @@ std::string next_step(const Selection& selection, const std::vector<Entry>& entr
   return "Next: analyze tree " + result;
 }
 
+/// Empty where the function's own name will do.
+std::string runtime_row_name(const Profile& profile, const FunctionInfo& entry) {
+  if (entry.traits.is_mpi_call) return mpi_call_name(entry.name);
+  const bool entered_by_program = entry.named && entry.traits.runtime != Runtime::mpi;
+  if (entered_by_program || entry.traits.role == Role::work || entry.traits.role == Role::inherited)
+    return {};
+  return fmt::format("[inside {}]", profile.modules[entry.module].name);
+}
+
+/// Charges the inside of a runtime to the call that entered it.
+std::vector<Entry> without_runtime_internals(const Profile& profile, std::vector<Entry> entries) {
+  for (Entry& entry : entries) {
+    const StackTraits traits = profile.traits_of(entry.stack);
+    if (traits.runtime_entry != 0) entry.stack = traits.runtime_entry;
+    if (traits.mpi_call != 0) entry.stack = traits.mpi_call;
+  }
+  return entries;
+}
+
+/// The top functions. The entries of a runtime that have one name, or none, are one row.
+Table function_table(const Selection& selection, std::span<const Entry> entries, size_t limit) {
+  const Profile& profile = selection.profile();
+  Groups groups = group_by(selection, {Dimension::function}, entries);
+
+  const auto name_of = [&](const Group& group) {
+    return runtime_row_name(profile, profile.functions[group.frame->function]);
+  };
+  std::map<std::string, size_t> first_with_name;
+  std::vector<Group> rows;
+  for (const Group& group : groups.rows) {
+    const std::string name = name_of(group);
+    const size_t first =
+        name.empty() ? rows.size() : first_with_name.try_emplace(name, rows.size()).first->second;
+    if (first == rows.size())
+      rows.push_back(group);
+    else
+      rows[first].self += group.self;
+    // The functions of such a row call each other, so their totals cannot be added.
+    if (!name.empty()) rows[first].total.amount = selection.amount(rows[first].self);
+  }
+  std::ranges::stable_sort(rows, std::greater(),
+                           [&](const Group& group) { return selection.amount(group.self); });
+  groups.rows = std::move(rows);
+
+  Table table = top_table(selection, groups, {Dimension::function}, limit);
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    const std::string name = name_of(groups.rows[row]);
+    for (size_t column = 0; column < table.columns.size() && !name.empty(); ++column)
+      if (table.columns[column].key == "name" || table.columns[column].title == "Function")
+        table.rows[row][column] = name;
+  }
+  return table;
+}
+
 }  // namespace
 
 Report summary_view(const Selection& selection, size_t limit, const std::string& result) {
   Report report(selection);
   const std::vector<Entry> entries = selection.totals();
-  add_run_facts(selection, entries, report);
-  const auto start_table = [&](Dimension dimension, size_t rows) {
-    return std::async(std::launch::async, [&, dimension, rows] {
-      return top_table(selection, group_by(selection, {dimension}, entries), {dimension}, rows);
-    });
-  };
-  auto functions = start_table(Dimension::function, limit);
-  auto modules = start_table(Dimension::module, std::min(limit, kModulesShown));
-  std::string finding = selection.profile().has_clock() ? note_bottleneck(selection, report, entries) : "";
+  // Blame has no times of its own.
+  const std::optional<Selection> in_cpu =
+      selection.metric_is_blame() ? std::optional(selection.in_metric("cpu")) : std::nullopt;
+  const std::vector<Entry> cpu_entries = in_cpu ? in_cpu->totals() : std::vector<Entry>();
+  const Selection& timed = in_cpu ? *in_cpu : selection;
+  const std::vector<Entry>& times = in_cpu ? cpu_entries : entries;
+
+  add_run_facts(timed, times, report);
+  const bool has_runtime = !selection.profile().stack_traits.empty();
+  const std::vector<Entry> folded =
+      has_runtime ? without_runtime_internals(selection.profile(), entries) : std::vector<Entry>();
+  const std::vector<Entry>& shown = has_runtime ? folded : entries;
+  auto functions = std::async(std::launch::async, [&] { return function_table(selection, shown, limit); });
+  auto modules = std::async(std::launch::async, [&] {
+    const Groups groups = group_by(selection, {Dimension::module}, shown);
+    return top_table(selection, groups, {Dimension::module}, std::min(limit, kModulesShown));
+  });
+  const Table findings = note_findings(timed, times, result, report);
   report.tables.emplace_back(functions.get()).key = "rows";
   report.tables.emplace_back(modules.get()).key = "modules";
-  if (!finding.empty()) {
-    report.notes.push_back(std::move(finding));
-    report.notes.push_back("Next: analyze serial " + result);
-  } else if (report.completeness.samples() > 0) {
-    report.notes.push_back(next_step(selection, entries, report.completeness, result));
-  }
+  report.tables.push_back(findings);
+  if (findings.rows.empty() && report.completeness.samples() > 0)
+    report.notes.push_back(next_step(timed, times, report.completeness, result));
   return report;
 }
 

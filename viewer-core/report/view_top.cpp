@@ -78,6 +78,15 @@ void add_counters(RowBuilder& row, const Profile& profile, const Group& group) {
           cycles > 0 ? static_cast<double>(count("instructions").value_or(0)) / cycles : Cell());
 }
 
+void note_blame(const Selection& selection, Report& report) {
+  if (!selection.metric_is_blame()) return;
+  report.notes.emplace_back(
+      "Blame is inferred: each moment's waiting goes to the code that was not waiting, or that held the "
+      "lock.");
+  if (std::ranges::none_of(selection.profile().recordings, &RecordingInfo::waits))
+    report.notes.emplace_back("Waiting for mutexes, and the code behind [blocked], need `collect --waits`.");
+}
+
 }  // namespace
 
 Report::Report(const Selection& selection) : completeness(selection) {
@@ -117,8 +126,8 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     const double self = selection.value(group.self);
     const double total = selection.value(group.total.amount);
     // The interval is for the sampled part; what was not sampled is measured, not estimated.
-    const bool estimated =
-        group.example.sampled && selection.metric_is_time() && selection.query().metric != "wait";
+    const bool estimated = group.example.sampled && selection.metric_is_time() &&
+                           selection.query().metric != "wait" && !selection.metric_is_blame();
     const double samples = effective_samples(group.self, groups.sampled);
     const Interval interval = sampling_interval(std::min(share_of(self, sampled), 1.0), samples);
     const double low = interval.low * share_of(sampled, whole);
@@ -153,6 +162,7 @@ Report top_view(const Selection& selection, const std::vector<Dimension>& dimens
   report.tables.push_back(top_table(selection, group_by(selection, dimensions), dimensions, limit));
   if (report.tables[0].rows.empty() && selection.is_filtered())
     report.notes.emplace_back("No sample passes all the filters.");
+  note_blame(selection, report);
   return report;
 }
 
@@ -184,6 +194,7 @@ Report tree_view(const Selection& selection, Direction direction, const std::str
   }
   Report report(selection);
   report.tables.push_back(std::move(table));
+  note_blame(selection, report);
   return report;
 }
 

@@ -21,6 +21,7 @@ Report source_view(const Selection& selection, const std::string& function, cons
                    size_t limit);
 Report stacks_view(const Selection& selection, size_t limit);
 Report imbalance_view(const Selection& selection, size_t limit);
+Report mpi_view(const Selection& selection, size_t limit);
 Report serial_view(const Selection& selection, size_t limit);
 /// `width` is the terminal's, or 0.
 Report timeline_view(const Selection& selection, size_t width, size_t limit);
@@ -30,10 +31,4 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
                 size_t limit);
 /// Seconds, or a count for an event.
 Unit metric_unit(const Selection& selection);
-/// The selection in wall time, with system code charged to its callers.
-Selection for_parallelism(const Selection& selection);
-/// A sentence about the serial bottleneck, which it also adds to the report's facts; empty if there is none.
-/// `totals` are those of `selection`, if the caller has them.
-std::string note_bottleneck(const Selection& selection, Report& report, std::span<const Entry> totals = {});
-
 }  // namespace candor

@@ -15,6 +15,16 @@ constexpr size_t kBlockRows = 4096;
 constexpr size_t kWord = sizeof(uint64_t);
 constexpr size_t kColumnHeader = kWord + 1;
 
+/// `row` selects `row_count`, `checksum` and `bytes`.
+void visit_blocks(Statement& row, size_t columns, const std::function<void(const Block&)>& visit) {
+  while (row.step()) {
+    const std::string_view bytes = row.bytes(2);
+    if (hash_bytes(bytes, row.integer(0)) != static_cast<uint64_t>(row.integer(1)))
+      throw DamagedIndex("a block of the index fails its checksum");
+    visit(Block(bytes, row.integer(0), columns));
+  }
+}
+
 }  // namespace
 
 BlockWriter::BlockWriter(const Database& database, std::string table, size_t columns)
@@ -88,12 +98,17 @@ void for_each_block(const Database& database, const std::string& table, size_t c
   // The blocks of a table without times cover nothing, and only the widest span admits them.
   const TimeSpan wanted = span.value_or(TimeSpan{INT64_MIN, INT64_MAX});
   row.with({{":table", table}, {":from", wanted.from}, {":to", wanted.to}});
-  while (row.step()) {
-    const std::string_view bytes = row.bytes(2);
-    if (hash_bytes(bytes, row.integer(0)) != static_cast<uint64_t>(row.integer(1)))
-      throw DamagedIndex("a block of the index fails its checksum");
-    visit(Block(bytes, row.integer(0), columns));
-  }
+  visit_blocks(row, columns, visit);
+}
+
+int64_t last_block(const Database& database) { return database.integer("SELECT max(rowid) FROM blocks"); }
+
+void for_each_block_after(const Database& database, const std::string& table, size_t columns,
+                          int64_t previous, const std::function<void(const Block&)>& visit) {
+  Statement row = database.prepare(
+      "SELECT row_count, checksum, bytes FROM blocks WHERE source = :table AND rowid > :previous ORDER BY "
+      "rowid");
+  visit_blocks(row.with({{":table", table}, {":previous", previous}}), columns, visit);
 }
 
 size_t count_rows(const Database& database, const std::string& table) {

@@ -82,6 +82,11 @@ struct TimeSpan {
 /// In the order of writing. It may skip blocks outside `span`, and can read only the first `columns`.
 void for_each_block(const Database& database, const std::string& table, size_t columns,
                     const std::function<void(const Block&)>& visit, std::optional<TimeSpan> span = {});
+/// Blocks have rising numbers, over all tables. This is that of the last one so far.
+int64_t last_block(const Database& database);
+/// The blocks of `table` that were written after the block `previous`.
+void for_each_block_after(const Database& database, const std::string& table, size_t columns,
+                          int64_t previous, const std::function<void(const Block&)>& visit);
 size_t count_rows(const Database& database, const std::string& table);
 
 }  // namespace candor

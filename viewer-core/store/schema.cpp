@@ -14,15 +14,16 @@ CREATE TABLE recordings (
   id INTEGER PRIMARY KEY, folder TEXT, command TEXT, host TEXT, architecture TEXT, kernel TEXT, sampler TEXT,
   rank INT, started_unix_ns INT, start_ns INT, end_ns INT, period_ns INT, cores REAL, waits INT,
   exit_code INT, signal INT, raw_bytes INT, max_raw INT, kernel_frames INT, recorded_window TEXT, pace_ns REAL,
-  has_clock INT);
+  has_clock INT, available_cores REAL);
 CREATE TABLE processes (id INTEGER PRIMARY KEY, recording INT, pid INT, name TEXT, rank INT);
-CREATE TABLE threads (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT);
+CREATE TABLE threads (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, allowed_cpus INT, team INT);
 CREATE TABLE events (id INTEGER PRIMARY KEY, name TEXT);
 
 CREATE TABLE modules (
   id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, kind TEXT, system INT, gone INT, key INT);
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT);
-CREATE TABLE functions (id INTEGER PRIMARY KEY, name TEXT, module INT, file INT, named INT, role TEXT);
+CREATE TABLE functions (
+  id INTEGER PRIMARY KEY, name TEXT, module INT, file INT, named INT, role TEXT, runtime TEXT, on_workers INT);
 CREATE TABLE locations (id INTEGER PRIMARY KEY, module INT, address INT);
 CREATE TABLE frames (
   location INT, depth INT, function INT, file INT, line INT, inlined INT,
@@ -33,6 +34,8 @@ CREATE TABLE stack_ends (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, cure TEXT
 CREATE TABLE samples (
   time_ns INT, thread INT, cpu INT, stack INT, stack_end INT, busy_cores INT,
   cpu_ns INT, wall_ns INT, wait_ns INT, preempted_ns INT, region INT {0});
+CREATE TABLE blame (
+  time_ns INT, thread INT, stack INT, stack_end INT, region INT, kind INT, blame_ns INT, saving_ns INT);
 CREATE TABLE marker_names (id INTEGER PRIMARY KEY, parent INT, name TEXT);
 CREATE TABLE marker_events (start_ns INT, end_ns INT, thread INT, kind TEXT, name INT, count INT, value REAL);
 CREATE TABLE stack_totals (

@@ -6,17 +6,38 @@
 namespace candor {
 
 /// Raise it whenever the same chunks would give another index.
-inline constexpr int kIndexVersion = 4;
+inline constexpr int kIndexVersion = 5;
 
-/// Positions in `samples` and in `stack_totals`. The events follow from `counters` on.
+/// Positions in the blocks of `samples` and in `stack_totals`. The events follow from `counters` on.
 struct SampleColumn {
-  enum : uint8_t { time, thread, core, stack, end, busy_cores, cpu, wall, wait, preempted, region, counters };
+  enum : uint8_t {
+    time,
+    thread,
+    core,
+    stack,
+    end,
+    busy_cores,
+    cpu,
+    wall,
+    wait,
+    preempted,
+    region,
+    runnable,
+    counters
+  };
 };
 struct TotalColumn {
   enum : uint8_t { stack, end, samples, cpu, wall, wait, busy, underused, cpu_squares, counters };
 };
 
-/// The names of those columns, in the same order, with `event_N` for each of `counters` events.
+/// Positions in `blame`.
+struct BlameColumn {
+  enum : uint8_t { time, thread, stack, end, region, kind, blame, saving, count };
+};
+/// What was waited for. `blame.kind` has these numbers.
+enum class BlameKind : uint8_t { threads, mpi, lock };
+
+/// Those that SQL has too, which are all but `runnable`, with `event_N` for each of `counters` events.
 std::vector<std::string> sample_columns(size_t counters);
 std::string event_column(size_t counter);
 
