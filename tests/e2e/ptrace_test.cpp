@@ -20,7 +20,8 @@ TEST_CASE("without perf events, libraries still get their true share" * doctest:
   CHECK_HAS(record("-e cycles", "true", kLockedDown).err, "cannot count cycles");
 }
 
-TEST_CASE("ptrace gives frequent system calls their true share, or says that it cannot") {
+TEST_CASE("ptrace gives frequent system calls their true share, or says that it cannot" *
+          doctest::test_suite("alone")) {
   const std::string program = build("frequent_calls.c");
   for (const std::string rounds : {" 1000", " 30000"}) {
     const Recorded recorded = record("", program + rounds, kLockedDown);

@@ -40,7 +40,8 @@ TEST_CASE("deep stacks reach main, and their sides are not mixed" * doctest::tes
   }
 }
 
-TEST_CASE("callers that change too fast give partial stacks, not invented ones") {
+TEST_CASE("callers that change too fast give partial stacks, not invented ones" *
+          doctest::test_suite("alone")) {
   need_perf_events();
   const std::string deep = build_deep();
   for (const std::string shape :
