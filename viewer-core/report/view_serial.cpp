@@ -64,10 +64,7 @@ Table histogram_table(const std::vector<Nanos>& wall_by_busy_cores) {
   return table;
 }
 
-std::string why_no_bottleneck(const Selection& selection, const Completeness& completeness) {
-  const Profile& profile = selection.profile();
-  if (const std::string doubt = why_cannot_tell(selection, selection.totals(), completeness); !doubt.empty())
-    return "Cannot tell whether there is a serial bottleneck: " + doubt + ".";
+std::string why_no_bottleneck(const Profile& profile) {
   if (profile.cores <= 1) return "The run was allowed one core, so none stood idle.";
   if (profile.meta("parallel_wall_ns") == 0) return "The program never worked on two cores at once.";
   return "No serial function of a parallel program costs as much as 3% of the run.";
@@ -84,7 +81,10 @@ Report serial_view(const Selection& selection, size_t limit) {
   report.tables = {function_table(wall, limit), phase_table(wall.profile(), timeline.phases, limit),
                    histogram_table(timeline.wall_by_busy_cores)};
   const std::optional<Advice> found = note_serial_bottleneck(selection, report);
-  report.notes.push_back(found ? found->message : why_no_bottleneck(wall, report.completeness));
+  const std::string doubt = why_cannot_tell(wall, wall.totals(), report.completeness);
+  if (!doubt.empty()) report.notes.push_back("Cannot tell for sure which code is serial: " + doubt + ".");
+  if (found) report.notes.push_back(found->message);
+  if (!found && doubt.empty()) report.notes.push_back(why_no_bottleneck(wall.profile()));
   return report;
 }
 
