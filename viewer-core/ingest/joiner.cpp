@@ -130,7 +130,7 @@ Joiner::Link Joiner::find_link(const Sample& sample) {
     if (link.state != Link::State::joined) link = next;
     link.caller = sites_.common_caller(link.caller, next.caller);
     if (link.caller == 0) return {Link::State::ambiguous};
-    if (link.region != next.region) link.region = 0;
+    link.region = common_region(link.region, next.region);
   }
   return link;
 }
@@ -213,6 +213,16 @@ Joiner::Match Joiner::match_nearby(const History& history, Nanos time, uint32_t 
 /// `stack` is that of a worker's `sample`, or another with the same body.
 uint32_t Joiner::joined_stack(const Sample& sample, uint32_t caller, uint32_t stack) {
   return sites_.graft(caller, catalog_.node(info_of(sample).body).parent, stack);
+}
+
+/// The innermost region that holds both.
+uint32_t Joiner::common_region(uint32_t first, uint32_t second) const {
+  // A parent's id is below its children's.
+  while (first != second) {
+    uint32_t& later = first > second ? first : second;
+    later = catalog_.marker_name(later).parent;
+  }
+  return first;
 }
 
 /// The primary's regions, without those that every thread opens for itself inside the body, then the

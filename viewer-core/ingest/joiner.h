@@ -71,6 +71,7 @@ class Joiner {
   Match match_neighbours(const History& history, Nanos time, uint32_t body);
   Match match_nearby(const History& history, Nanos time, uint32_t body, size_t reach);
   uint32_t joined_stack(const Sample& sample, uint32_t caller, uint32_t stack);
+  uint32_t common_region(uint32_t first, uint32_t second) const;
   uint32_t joined_region(uint32_t primary_region, uint32_t own_region);
 
   Catalog& catalog_;
