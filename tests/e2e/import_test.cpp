@@ -129,7 +129,9 @@ TEST_CASE("import: without a clock, the first event is the metric and all events
 }
 
 TEST_CASE("import: a file that is cut short, or whose perf was killed, is salvaged") {
-  const std::string deep = build_deep();
+  // perf writes one CPU's records after another's, so a cut could keep the samples and lose their mappings.
+  need("taskset -c 0 true", "the test needs core 0");
+  const std::string deep = "taskset -c 0 " + build_deep();
   const std::string whole = record_with_perf("-e cpu-clock", deep + " 3 100 0.2");
   const std::string cut = scratch("cut.data");
   write_file(cut, contents(whole).substr(0, 20'000));

@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
   for (int step = 0; step < steps; ++step) {
     double residual = 1, sum = 0;
     solve();
+    MPI_Barrier(MPI_COMM_WORLD); /* With too few cores, a rank's `solve` would overlap `remesh`. */
     if (rank == 0) remesh();
     MPI_Allreduce(&residual, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   }
