@@ -54,7 +54,7 @@ void add_storage_options(CLI::App& app, CollectSettings& settings) {
 
 void add_sampling_options(CLI::App& app, CollectSettings& settings) {
   Options options(app);
-  options.value("--rate", "HZ", "Samples per CPU second [1000; 125 with ptrace]",
+  options.value("--rate", "HZ", "Samples per CPU second, within 7% [1000; 125 with ptrace]",
                 [&](const std::string& text) {
                   settings.sampler.rate = parse_count(text);
                   if (settings.sampler.rate < 1 || settings.sampler.rate > kHighestRate)
@@ -66,11 +66,14 @@ void add_sampling_options(CLI::App& app, CollectSettings& settings) {
   options.value("-e,--event", "LIST",
                 "Count these too: the first triggers samples, the rest are read with it",
                 [&](const std::string& list) { add_events(settings.sampler.events, list); });
-  options.value("--period", "N", "Occurrences of the first event between samples",
+  options.value("--period", "N", "Occurrences of the first event between samples, within 7%",
                 [&](const std::string& text) {
                   settings.sampler.period = parse_count(text);
                   if (settings.sampler.period == 0) throw Error("it must be at least 1");
                 });
+  app.add_flag_callback(
+      "--no-bursts", [&] { settings.sampler.bursts = false; },
+      "Leave the start of short threads unsampled, which is cheaper");
   app.add_flag("--waits", settings.waits, "Also record where threads block");
   app.add_flag("--start-paused", settings.start_paused, "Record nothing until resumed");
   options.value("--resume-after", "TIME", "Start paused, and resume after this time",

@@ -19,6 +19,7 @@
 #include "collector/process/terminal.h"
 #include "schemas/base/file.h"
 #include "schemas/base/text.h"
+#include "schemas/base/units.h"
 
 namespace candor {
 namespace {
@@ -38,6 +39,8 @@ void tell(int socket, GuardianNews news) {
   const auto nanos = [](timeval time) { return time.tv_sec * kSecond + time.tv_usec * kMicrosecond; };
   news.user = nanos(usage.ru_utime);
   news.system = nanos(usage.ru_stime);
+  news.switches = usage.ru_nvcsw + usage.ru_nivcsw;
+  news.peak_memory = usage.ru_maxrss * kKiB;
   send(socket, &news, sizeof news, MSG_NOSIGNAL);
 }
 

@@ -35,8 +35,10 @@ struct GuardianNews {
   bool others_alive = false;
   int value = 0;
   int sentinel = 0;  // Its pid, with `started`
-  Nanos user = 0;    // CPU time of every process reaped so far
+  Nanos user = 0;    // This and the rest are the resource usage of every process reaped so far.
   Nanos system = 0;
+  uint64_t switches = 0;
+  uint64_t peak_memory = 0;
 };
 
 /// One datagram to the guardian.

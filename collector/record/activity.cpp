@@ -37,9 +37,9 @@ void Activity::annotate(const Task& task, Sample& sample) {
   schedule.unsampled -= sample.weight;
 }
 
-void Activity::leave(const Task& task, Nanos time, Nanos period) {
+void Activity::leave(const Task& task, Nanos time, Nanos period, Nanos pooled) {
   change(task, Switch::blocked, time);
-  tick_.brief += std::clamp<Nanos>(schedules_[task].unsampled, 0, period);
+  tick_.brief += std::clamp<Nanos>(schedules_[task].unsampled - pooled, 0, period);
   schedules_.forget(task);
 }
 

@@ -14,7 +14,8 @@ class Activity {
   void change(const Task& task, Switch state, Nanos time);
   /// Fills in `runnable`, `preempted` and `blocked`.
   void annotate(const Task& task, Sample& sample);
-  void leave(const Task& task, Nanos time, Nanos period);
+  /// `pooled` is the thread's time that the samples of other threads stand for.
+  void leave(const Task& task, Nanos time, Nanos period, Nanos pooled);
 
   /// Forgets every thread's state. Each is known again from its next switch or sample.
   void set_known(Nanos time, bool known);

@@ -33,6 +33,7 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
              {.on_end = [this](Task& task, Nanos time) { on_task_end(task, time); },
               .on_mapping = [this](const MappingEvent& mapping) { marker_reach_.on_mapping(mapping); }}),
       job_(host),
+      moves_(host, tasks_),
       rules_(files_),
       stopped_stacks_(host, tasks_, rules_, run_.abilities.mappings),
       stacks_(host, rules_, stopped_stacks_),
@@ -42,14 +43,20 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
           [this](Task& task, const Sample& wait, const WholeStack& stack) { add_sample(task, wait, stack); }),
       batch_(host, run_),
       activity_(run_.abilities.context_switches),
+      young_(run_.period),
       bindings_(host),
       regions_(batch_),
       marker_reach_(host),
       time_(ledger, run_.period, settings.paused ? State::paused : State::recording),
       drained_(run_.start_monotonic),
       jitter_(run_.id) {
+  tell_stages_if_recording();
+}
+
+void Recorder::tell_stages_if_recording() {
   waits_.set_recording(recording());
   regions_.set_recording(recording());
+  young_.set_recording(recording());
 }
 
 void Recorder::drain() {
@@ -61,8 +68,16 @@ void Recorder::drain() {
   remove_vanished_tasks();
   history_lost_ = false;
   if (state() == State::stopped) return;
-  if (!run_.abilities.mappings) marker_reach_.search(tasks_, drained_);
-  if (run_.waits) waits_.read_stacks();
+  if (run_.waits) waits_.read_stacks(drained_);
+  if (run_.abilities.mappings)
+    check_for_moved_code();
+  else
+    marker_reach_.search(tasks_, drained_);
+}
+
+void Recorder::check_for_moved_code() {
+  const std::optional<Nanos> since = moves_.check();
+  if (since) on_loss({Cause::code_moved, static_cast<uint64_t>(drained_ - *since), 0, *since, drained_});
 }
 
 Nanos Recorder::poll() {
@@ -74,6 +89,9 @@ Nanos Recorder::poll() {
   }
   if (state() == State::stopped) return kFlushInterval;
   // A fixed interval could keep in step with a loop of the target, and always see the same part of it.
+  if (run_.waits)
+    return std::uniform_int_distribution<Nanos>(Waits::kShortestReadInterval,
+                                                Waits::kLongestReadInterval)(jitter_);
   const Nanos interval = poll_interval();
   return std::uniform_int_distribution<Nanos>(interval * 3 / 4, interval * 5 / 4)(jitter_);
 }
@@ -81,8 +99,7 @@ Nanos Recorder::poll() {
 Nanos Recorder::poll_interval() const {
   const bool markers_are_coming = drained_ - last_marker_ < kPollInterval;
   const bool run_is_young = batch_.relative(drained_) < kYoungRun;
-  if (run_.waits || stacks_.wants_more_snapshots(drained_) || markers_are_coming || run_is_young)
-    return kFastPollInterval;
+  if (stacks_.wants_more_snapshots(drained_) || markers_are_coming || run_is_young) return kFastPollInterval;
   return stacks_.is_recovering(drained_) ? kRecoveryPollInterval : kPollInterval;
 }
 
@@ -98,6 +115,12 @@ void Recorder::submit() {
   if (samples_with_slow_files_ > 0)
     ledger_.record(
         {Cause::files_slow, std::exchange(samples_with_slow_files_, 0), 0, time_.tick_start(), time});
+  if (const Nanos covered = young_.take_covered_time(); covered > 0)
+    ledger_.record({Cause::burst_sampling, static_cast<uint64_t>(covered), 0, time_.tick_start(), time});
+  ledger_.update([&](Manifest& manifest) {
+    manifest.cpu.ended_processes = ended_processes_;
+    manifest.cpu.ended_threads = ended_threads_;
+  });
   const std::optional<Tick> tick = time_.close_tick(activity_.take_tick(drained_), time, source_.cpu_clock());
   if (tick) batch_.add(*tick);
   if (const std::optional<size_t> cpus = bindings_.cpus_in_use()) {
@@ -118,8 +141,7 @@ void Recorder::change_state(State state, Nanos time) {
   if (run_.waits) waits_.settle(time);
   time_.change(state, batch_.relative(time));
   locks_.skip_to(time);
-  waits_.set_recording(recording());
-  regions_.set_recording(recording());
+  tell_stages_if_recording();
 }
 
 void Recorder::stop_source() {
@@ -160,6 +182,8 @@ void Recorder::on_marker(const MarkerEvent& event) {
     change_state(State::paused, event.time);
   else if (event.kind == MarkerEvent::Kind::resume)
     change_state(State::recording, event.time);
+  else if (event.kind == MarkerEvent::Kind::gap)
+    cut_regions(event);
   else
     regions_.on_event(writer_of(event), event);
   submit_if_full();
@@ -180,9 +204,16 @@ void Recorder::remove_stand_ins(Nanos time) {
   stand_ins_.clear();
 }
 
+void Recorder::cut_regions(const MarkerEvent& gap) {
+  for (const auto& [tid, task] : tasks_.tasks()) regions_.on_event(task, gap);
+  for (const auto& [tid, task] : stand_ins_) regions_.on_event(task, gap);
+}
+
 void Recorder::report_marker_losses(Nanos time) {
   const uint64_t dropped = markers_ ? markers_->take_dropped() + regions_.take_dropped() : 0;
   if (dropped > 0) ledger_.record({Cause::markers_dropped, dropped, 0, time_.tick_start(), time});
+  if (const std::optional<Nanos> since = regions_.doubtful_since())
+    ledger_.record({Cause::markers_dropped, 0, 0, batch_.relative(*since), time});
 
   uint32_t failed_pid = marker_reach_.failed_pid();
   if (failed_pid == 0 && markers_) failed_pid = markers_->failed_pid();
@@ -205,6 +236,9 @@ void Recorder::add_sample(Task& task, Sample sample, const WholeStack& stack,
 
 void Recorder::on_sample(const RawSample& raw) {
   read_markers(raw.time);
+  const Nanos weight = raw.kind == SampleKind::cpu ? young_.weigh(raw) : raw.weight;
+  const bool is_left_to_other_clock = weight == 0 && raw.weight != 0;
+  if (is_left_to_other_clock) return;
   Task& task = tasks_.get(raw.task, raw.time);
   Process& process = *task.process;
   const bool may_be_rank = run_.ranks == 0 && !process.rank_is_known;
@@ -213,11 +247,12 @@ void Recorder::on_sample(const RawSample& raw) {
     if (process.rank != kNoRank) batch_.forget(task);
   }
   Sample sample{
-      .time = raw.time, .weight = raw.weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
+      .time = raw.time, .weight = weight, .preempted = raw.preempted, .cpu = raw.cpu, .kind = raw.kind};
   activity_.annotate(task, sample);
-  if (!recording()) return time_.discard(raw.weight);
+  if (!recording()) return time_.discard(weight);
 
-  if (bindings_.on_sample(task, raw.weight)) batch_.forget(task);
+  if (run_.abilities.mappings) moves_.on_sample(task);
+  if (bindings_.on_sample(task, weight)) batch_.forget(task);
   file_thread_.take_miss();
   WholeStack stack = stacks_.take(task, raw);
   if (file_thread_.take_miss()) {
@@ -230,7 +265,10 @@ void Recorder::on_sample(const RawSample& raw) {
 
 void Recorder::on_mapping(const MappingEvent& mapping) { tasks_.map(mapping); }
 
-void Recorder::on_fork(Nanos time, TaskId parent, TaskId child) { tasks_.fork(time, parent, child); }
+void Recorder::on_fork(Nanos time, TaskId parent, TaskId child) {
+  tasks_.fork(time, parent, child);
+  if (activity_.known()) young_.on_birth(child.tid);
+}
 
 void Recorder::on_name(Nanos time, TaskId id, std::string_view name, bool is_exec) {
   if (is_exec) {
@@ -249,6 +287,10 @@ void Recorder::on_exit(Nanos time, TaskId id) {
   read_markers(time);
   const Task* task = tasks_.find(id.tid);
   if (!task) return;
+  if (task->process->threads == 1)
+    ++ended_processes_;
+  else
+    ++ended_threads_;
   const bool ends_process = id.tid == id.pid && task->process->threads == 1;
   if (ends_process) {
     // The kernel also reports an exit when it takes the events away from a process that runs on.
@@ -258,12 +300,13 @@ void Recorder::on_exit(Nanos time, TaskId id) {
       on_loss({Cause::sampling_ended, 1, 0, time, time, fmt::format("{}, pid {}", status->name, id.pid)});
   }
   tasks_.remove(id.tid, time);
+  young_.on_exit(id.tid, time);
 }
 
 void Recorder::on_task_end(Task& task, Nanos time) {
   regions_.leave(task, time);
   waits_.leave(task, time);
-  activity_.leave(task, time, run_.period);
+  activity_.leave(task, time, run_.period, young_.take_pooled_time(task.id.tid, time));
   stacks_.forget(task);
   bindings_.forget(task);
   marker_reach_.forget(task);
@@ -279,7 +322,8 @@ void Recorder::remove_vanished_tasks() {
     if (host_.is_gone(task.id)) vanished_.push_back(task.id);
 }
 
-void Recorder::on_switch(Nanos time, TaskId id, Switch change) {
+void Recorder::on_switch(Nanos time, TaskId id, Switch change, uint16_t cpu) {
+  young_.on_switch(id.tid, cpu, change, time);
   Task* task = tasks_.find(id.tid);
   if (!task || !activity_.known()) return;
   activity_.change(*task, change, time);
@@ -299,11 +343,13 @@ void Recorder::on_loss(Loss loss) {
 void Recorder::on_history_lost() {
   if (!history_lost_) tasks_.resynchronize();
   history_lost_ = true;
+  young_.forget_ages();
 }
 
 void Recorder::on_switches_known(Nanos time, bool known) {
   if (!known && activity_.known())
     for (auto& [tid, task] : tasks_.tasks()) waits_.leave(task, time);
+  if (!known) young_.forget_ages();
   activity_.set_known(time, known);
 }
 

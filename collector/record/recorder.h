@@ -2,7 +2,7 @@
 // machine only through the Host.
 //
 //   source  -> TaskTable -> StackTaker, Waits -> BatchBuilder -> writer
-//           -> Activity ---------------------------^
+//           -> Activity, YoungThreads -------------^
 //   markers -> Regions ----------------------------'
 //
 // Both streams come in order of time. Before each event that markers bear on, those up to its time are read.
@@ -15,9 +15,11 @@
 #include "collector/record/marker_reach.h"
 #include "collector/record/regions.h"
 #include "collector/record/timekeeper.h"
+#include "collector/record/young_threads.h"
 #include "collector/stacks/stack_taker.h"
 #include "collector/stacks/waits.h"
 #include "collector/tasks/job_watch.h"
+#include "collector/tasks/move_watch.h"
 
 namespace candor {
 
@@ -59,7 +61,8 @@ class Recorder final : private EventSink {
   void on_fork(Nanos time, TaskId parent, TaskId child) override;
   void on_name(Nanos time, TaskId id, std::string_view name, bool is_exec) override;
   void on_exit(Nanos time, TaskId id) override;
-  void on_switch(Nanos time, TaskId id, Switch change) override;
+  void on_switch(Nanos time, TaskId id, Switch change, uint16_t cpu) override;
+  void on_burst(const BurstChange& change) override { young_.on_burst(change); }
   void on_loss(Loss loss) override;
   void on_history_lost() override;
   void on_switches_known(Nanos time, bool known) override;
@@ -68,6 +71,8 @@ class Recorder final : private EventSink {
   void change_state(State state, Nanos time);
   void drain();
   void stop_source();
+  void tell_stages_if_recording();
+  void check_for_moved_code();
   Nanos poll_interval() const;
   void submit();
   void submit_if_full();
@@ -78,6 +83,7 @@ class Recorder final : private EventSink {
   void on_marker(const MarkerEvent& event);
   const Task& writer_of(const MarkerEvent& event);
   void remove_stand_ins(Nanos time);
+  void cut_regions(const MarkerEvent& gap);
   void report_marker_losses(Nanos time);
 
   void on_task_end(Task& task, Nanos time);
@@ -94,6 +100,7 @@ class Recorder final : private EventSink {
   CodeFiles files_;
   TaskTable tasks_;
   JobWatch job_;
+  MoveWatch moves_;
   RuleCache rules_;
   StoppedStacks stopped_stacks_;
   StackTaker stacks_;
@@ -101,6 +108,7 @@ class Recorder final : private EventSink {
   Waits waits_;
   BatchBuilder batch_;
   Activity activity_;
+  YoungThreads young_;
   Bindings bindings_;
   Regions regions_;
   MarkerReach marker_reach_;
@@ -113,6 +121,8 @@ class Recorder final : private EventSink {
   Nanos last_marker_ = 0;
   bool lost_markers_reported_ = false;
   uint64_t samples_with_slow_files_ = 0;  // Since the last batch
+  uint64_t ended_processes_ = 0;
+  uint64_t ended_threads_ = 0;
   std::minstd_rand jitter_;
 };
 

@@ -10,6 +10,7 @@ void Regions::on_event(const Task& task, const MarkerEvent& event) {
   using Kind = MarkerEvent::Kind;
   if (event.kind == Kind::begin) return begin(task, event);
   if (event.kind == Kind::end) return end(task, event.time);
+  if (event.kind == Kind::gap) return cut(task, event);
   if (!recording_) return;
   Sample marker{.time = event.time, .kind = SampleKind::mark, .value = 1};
   if (event.kind == Kind::counter) {
@@ -21,6 +22,8 @@ void Regions::on_event(const Task& task, const MarkerEvent& event) {
 
 void Regions::begin(const Task& task, const MarkerEvent& event) {
   ThreadRegions& regions = threads_[task];
+  regions.lane = event.lane;
+  any_region_ = true;
   if (regions.open.size() < kDeepestRegion) {
     regions.open.push_back({event.name, event.time, recording_});
   } else {
@@ -47,6 +50,13 @@ void Regions::end(const Task& task, Nanos time) {
                       current(task));
   }
   regions.open.pop_back();
+}
+
+/// The ends of the open regions may be in the gap. Those that are not will find no region open, and do
+/// nothing.
+void Regions::cut(const Task& task, const MarkerEvent& gap) {
+  if (!first_gap_) first_gap_ = gap.time;
+  if (threads_[task].lane == gap.lane) leave(task, gap.time);
 }
 
 uint32_t Regions::current(const Task& task) {

@@ -1,6 +1,8 @@
 // Follows each thread's nested regions, and records them, marks and counters as events of the batch.
 #pragma once
 
+#include <optional>
+
 #include "collector/record/batch_builder.h"
 #include "collector/sources/marker_source.h"
 
@@ -18,6 +20,8 @@ class Regions {
   void leave(const Task& task, Nanos time);
   /// The name of the thread's innermost open region in the current batch, or zero.
   uint32_t current(const Task& task);
+  /// After a gap, a thread may be in regions that are not known, and nothing says for how long.
+  std::optional<Nanos> doubtful_since() const { return any_region_ ? first_gap_ : std::nullopt; }
   /// Regions that were nested too deep to record, since the last call.
   uint64_t take_dropped() { return std::exchange(dropped_, 0); }
 
@@ -32,15 +36,19 @@ class Regions {
   struct ThreadRegions {
     std::vector<OpenRegion> open;  // Outermost first
     size_t too_deep = 0;           // Further ones, which are only counted
+    uint32_t lane = 0;
   };
 
   void begin(const Task& task, const MarkerEvent& event);
   void end(const Task& task, Nanos time);
+  void cut(const Task& task, const MarkerEvent& gap);
 
   BatchBuilder& batch_;
   PerTask<ThreadRegions> threads_;
   bool recording_ = true;
   uint64_t dropped_ = 0;
+  bool any_region_ = false;
+  std::optional<Nanos> first_gap_;
 };
 
 }  // namespace candor

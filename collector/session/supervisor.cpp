@@ -78,6 +78,8 @@ void Supervisor::on_news(const GuardianNews& news) {
     ledger_.update([&](Manifest& manifest) {
       manifest.cpu.user = news.user;
       manifest.cpu.system = news.system;
+      manifest.cpu.switches = news.switches;
+      manifest.cpu.peak_memory = news.peak_memory;
     });
   switch (news.kind) {
     case started: return;

@@ -11,7 +11,8 @@
 namespace candor {
 
 struct MarkerEvent {
-  enum class Kind : uint8_t { begin = 1, end, mark, counter, pause, resume };
+  /// At a `gap`, events of any thread that writes to `lane` may be missing. It has no thread itself.
+  enum class Kind : uint8_t { begin = 1, end, mark, counter, pause, resume, gap };
 
   Kind kind = Kind::mark;
   uint32_t pid = 0;
@@ -19,6 +20,7 @@ struct MarkerEvent {
   Nanos time = 0;
   double value = 0;
   std::string name;
+  uint32_t lane = 0;
 };
 
 class MarkerSource {

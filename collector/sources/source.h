@@ -30,11 +30,25 @@ struct RawSample {
   std::optional<StackEnd> known_end;        // Where the source knows why `user_frames` is not whole
   Registers registers;                      // Of user mode; none known if the kernel gave none
   bool foreign_abi = false;
-  std::string_view stack;  // From the stack pointer upwards
-  bool stopped = false;    // Then the stack is in the live process, and mappings have not been reported.
+  bool from_fast_clock = false;  // See BurstChange.
+  std::string_view stack;        // From the stack pointer upwards
+  bool stopped = false;  // Then the stack is in the live process, and mappings have not been reported.
 };
 
 enum class Switch : uint8_t { in, blocked, preempted };
+
+/// To see threads that are younger than a sampling period, a source may run a fast clock in bursts.
+enum class BurstState : uint8_t { unused, between, sampling };
+
+inline constexpr Nanos kSamplesPerBurst = 4;
+inline constexpr double kBurstDuty = 0.2;  // The share of the time that bursts aim at
+
+struct BurstChange {
+  Nanos time = 0;
+  uint16_t cpu = 0;
+  BurstState state = BurstState::unused;
+  Nanos period = 0;  // Of the fast clock
+};
 
 /// Receives what happened, in order of time.
 class EventSink {
@@ -45,7 +59,8 @@ class EventSink {
   virtual void on_fork(Nanos time, TaskId parent, TaskId child) = 0;
   virtual void on_name(Nanos time, TaskId task, std::string_view name, bool is_exec) = 0;
   virtual void on_exit(Nanos time, TaskId task) = 0;
-  virtual void on_switch(Nanos time, TaskId task, Switch change) = 0;
+  virtual void on_switch(Nanos time, TaskId task, Switch change, uint16_t cpu) = 0;
+  virtual void on_burst(const BurstChange& change) = 0;
   virtual void on_loss(Loss loss) = 0;
   /// Mappings, forks, execs or exits may have gone unreported.
   virtual void on_history_lost() = 0;
@@ -59,7 +74,8 @@ struct SamplerSettings {
   SamplerKind kind = SamplerKind::automatic;
   std::optional<uint64_t> rate;  // Nothing: the sampler's default
   std::vector<EventSpec> events;
-  std::optional<uint64_t> period;   // Of the first event
+  std::optional<uint64_t> period;  // Of the first event
+  bool bursts = true;
   uint32_t collectors_on_node = 1;  // They share the locked memory.
 };
 

@@ -3,9 +3,29 @@
 namespace candor {
 namespace {
 
-constexpr Nanos kBrief = 8 * kMillisecond;  // Longer than the time between two readings
+// Where the balance settles. A larger one is shared more fairly, and leaves more without a stack at the end.
+constexpr Nanos kUsualBalance = 12 * kMillisecond;
 constexpr Nanos kMaxUnreadTime = 250 * kMillisecond;
 constexpr size_t kReadsPerRound = 64;
+constexpr Nanos kReadsInMeanLatency = 32;
+
+/// The chance that a reading falls into a brief wait.
+double chance_of_reading(double length) {
+  const double shortest = Waits::kShortestReadInterval;
+  const double longest = Waits::kLongestReadInterval;
+  const double mean_interval = (shortest + longest) / 2;
+  // Beyond the shortest interval, a second reading can fall into the same wait.
+  const double excess = std::max(length - shortest, 0.0);
+  const double second_readings = excess * excess / (2 * (longest - shortest));
+  return (length - second_readings) / mean_interval;
+}
+
+/// What a brief wait that was read draws from the `balance`.
+Nanos share_of_balance(Nanos length, Nanos latency, Nanos balance) {
+  const double chance = chance_of_reading(static_cast<double>(std::max<Nanos>(length - latency, 1)));
+  const double missed_time = static_cast<double>(length) * (1 / chance - 1);
+  return static_cast<Nanos>(static_cast<double>(balance) * std::min(missed_time / kUsualBalance, 1.0));
+}
 
 }  // namespace
 
@@ -26,12 +46,17 @@ void Waits::wake(Task& task, Nanos time) {
   locks_.stop_waiting(task);
   Nanos length = std::max<Nanos>(time - wait.recorded_until, 0);
   const bool has_stack = wait.was_read_by(time);
-  const bool brief = time - wait.began < kBrief;
+  const bool brief = time - wait.began < kLongestReadInterval;
+  const bool is_readable = time - wait.began > latency_ * 3 / 2;
   if (brief && !has_stack) {
-    wait.unread_time += length;
+    (is_readable ? wait.unread_time : wait.unreadable_time) += length;
     return;
   }
-  if (brief) length += std::exchange(wait.unread_time, 0);
+  if (brief && is_readable) {
+    const Nanos share = share_of_balance(time - wait.began, latency_, wait.unread_time);
+    wait.unread_time -= share;
+    length += share;
+  }
   emit(task, time, length, has_stack);
 }
 
@@ -41,7 +66,7 @@ void Waits::leave(Task& task, Nanos time) {
   waits_.forget(task);
 }
 
-void Waits::read_stacks() {
+void Waits::read_stacks(Nanos drained) {
   for (size_t reads = 0; reads < kReadsPerRound && !unread_.empty(); unread_.pop_front()) {
     Task* task = table_.find(unread_.front());
     if (!task) continue;
@@ -51,6 +76,9 @@ void Waits::read_stacks() {
     if (!wanted) continue;
     read_stack(*task, wait);
     ++reads;
+    // One reading that was held up must not move the mean far.
+    const Nanos latency = std::min(host_.now() - drained, kShortestReadInterval / 2);
+    latency_ += (latency - latency_) / kReadsInMeanLatency;
   }
   locks_.read_owners();
 }
@@ -81,12 +109,13 @@ void Waits::settle(Nanos time) {
       emit(task, time, time - wait.recorded_until, has_stack);
       wait.recorded_until = time;
     }
-    if (wait.unread_time > kMaxUnreadTime || !recording_) emit_unread_time(task, time);
+    if (wait.unread_time + wait.unreadable_time > kMaxUnreadTime || !recording_) emit_unread_time(task, time);
   }
 }
 
 void Waits::emit_unread_time(Task& task, Nanos time) {
-  emit(task, time, std::exchange(waits_[task].unread_time, 0), false);
+  ThreadWait& wait = waits_[task];
+  emit(task, time, std::exchange(wait.unread_time, 0) + std::exchange(wait.unreadable_time, 0), false);
 }
 
 void Waits::emit(Task& task, Nanos time, Nanos length, bool with_stack) {

@@ -1,8 +1,8 @@
 // Records where threads block. Context switches say when and for how long. A blocked thread's stack does not
 // change, so it is read from the live process, and counts if the wait turns out to have lasted until then.
 //
-// A brief wait that ends before it is read adds its time to the thread's next brief wait that was read. Brief
-// waits are caught in proportion to their length, so that is a fair sample.
+// A brief wait can end before it is read. Its time then goes into the thread's balance. A brief wait that was
+// read stands for those of its length that were missed, and draws on the balance in proportion to their time.
 #pragma once
 
 #include <deque>
@@ -16,6 +16,10 @@ namespace candor {
 
 class Waits {
  public:
+  /// The time between two calls of `read_stacks` should be drawn evenly from this range.
+  static constexpr Nanos kShortestReadInterval = 2 * kMillisecond;
+  static constexpr Nanos kLongestReadInterval = 6 * kMillisecond;
+
   /// Gets each stretch of waiting, as a sample of kind `wait`.
   using Output = std::function<void(Task&, const Sample&, const WholeStack&)>;
 
@@ -27,8 +31,8 @@ class Waits {
   /// For a thread that ends, or whose switches are no longer known.
   void leave(Task& task, Nanos time);
 
-  /// Reads the stacks of threads that have blocked since the last call.
-  void read_stacks();
+  /// Reads the stacks of threads that have blocked since the last call. Switches are known up to `drained`.
+  void read_stacks(Nanos drained);
   /// Records the waits so far, so that a long one shows at the right times and survives a crash.
   void settle(Nanos time);
   void set_recording(bool recording) { recording_ = recording; }
@@ -39,7 +43,8 @@ class Waits {
     Nanos began = 0;
     Nanos recorded_until = 0;
     bool queued = false;
-    Nanos unread_time = 0;  // Of brief waits that ended before their stack was read
+    Nanos unread_time = 0;      // The balance: of brief waits that ended before their stack was read
+    Nanos unreadable_time = 0;  // Of waits that are too brief ever to be read
 
     std::optional<Nanos> read_at;  // When the stack below was read, in this wait
     std::vector<Frame> frames;
@@ -61,6 +66,7 @@ class Waits {
   Output output_;
   PerTask<ThreadWait> waits_;
   bool recording_ = true;
+  Nanos latency_ = 0;  // The recent mean of how long a wait must go on after a drain, for its stack to count
   std::deque<uint32_t> unread_;  // Thread ids
 };
 

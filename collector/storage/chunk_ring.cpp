@@ -221,6 +221,18 @@ bool ChunkRing::thin_two() {
   return true;
 }
 
+/// How many marker names can keep their own totals, and still leave a quarter of `limit` to the samples.
+size_t ChunkRing::names_that_fit(const Trace& trace, uint64_t limit) {
+  constexpr double kOneOfEach = 1e-9;
+  size_t names = count_marker_names(trace.events);
+  for (; names > 0; names = names * 3 / 4) {
+    Events least = thin(trace.events, kOneOfEach, random_, names);
+    for (Sample& sample : least.samples) sample.stack = 0;
+    if (ChunkWriter(run_, {}).encode(trace, least, true).size() <= limit * 3 / 4) break;
+  }
+  return names;
+}
+
 /// The bytes of one chunk for both, with fewer and fewer of their samples until it fits into `limit`.
 std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& second, uint64_t limit) {
   Trace both;
@@ -243,8 +255,9 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
   constexpr double kFewestExpectedSamples = 0.25;
   // Two small chunks may fit into one disk block as they are.
   double keep = first.bytes + second.bytes <= limit ? 1 : 0.5;
+  const size_t names = keep == 1 ? SIZE_MAX : names_that_fit(both, limit);
   for (; keep * static_cast<double>(count + 1) > kFewestExpectedSamples; keep *= kShrinkPerTry) {
-    const Events kept = thin(both.events, keep, random_);
+    const Events kept = thin(both.events, keep, random_, names);
     const size_t removed = count - kept.samples.size();
     ChunkWriter writer(run_, {run_.id, first.id.first, second.id.last}, thinned_away + removed);
     std::string bytes = writer.encode(both, kept, true);
@@ -252,6 +265,9 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
         bytes.size() <= limit && writer.samples() <= kSamplesPerChunk && writer.nodes() <= kNodesPerChunk;
     if (!fits) continue;
     thinned_ |= removed > 0;
+    if (names < count_marker_names(both.events))
+      ledger_.record(
+          {.cause = Cause::regions_estimated, .start = first.extent.start, .end = second.extent.end});
     return bytes;
   }
   return std::nullopt;

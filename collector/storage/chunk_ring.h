@@ -63,6 +63,7 @@ class ChunkRing {
   size_t cheapest_pair() const;
   bool thin_two();
   std::optional<std::string> merge(const Stored& first, const Stored& second, uint64_t limit);
+  size_t names_that_fit(const Trace& trace, uint64_t limit);
   std::string path_of(const Stored& chunk) const;
 
   Fd held_folder_;

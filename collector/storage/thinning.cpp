@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
+#include <tuple>
 #include <utility>
 
 namespace candor {
@@ -32,8 +35,6 @@ class Group {
  public:
   Group(const Events& from, Events& to, std::mt19937_64& random) : from_(from), to_(to), random_(random) {}
 
-  double size() const { return size_; }
-
   void add(uint32_t position) {
     const double own = measure(from_, position);
     const bool is_first = size_ == 0;
@@ -41,6 +42,7 @@ class Group {
     weight_ += from_.samples[position].weight;
     preempted_ += from_.samples[position].preempted;
     add_blocked(from_.samples[position].blocked);
+    if (from_.samples[position].kind == SampleKind::region) elapsed_ += from_.samples[position].elapsed();
     const double drawn = is_first ? 0 : std::uniform_real_distribution(0.0, size_)(random_);
     if (drawn < own) survivor_ = position;
   }
@@ -54,6 +56,7 @@ class Group {
       sample.value = std::llround(size_);
     sample.preempted = preempted_;
     sample.blocked = blocked_;
+    if (sample.kind == SampleKind::region && sample.value > 1) sample.set_elapsed(elapsed_);
     const double scale = size_ / measure(from_, survivor_);
     std::array<uint64_t, kMaxCounters> counters{};
     std::ranges::transform(from_.counters_of(survivor_), counters.begin(),
@@ -64,6 +67,7 @@ class Group {
     weight_ = 0;
     preempted_ = 0;
     blocked_ = 0;
+    elapsed_ = 0;
   }
 
  private:
@@ -79,21 +83,88 @@ class Group {
   Nanos weight_ = 0;
   Nanos preempted_ = 0;
   Nanos blocked_ = 0;
+  Nanos elapsed_ = 0;
   uint32_t survivor_ = 0;
 };
 
-/// `positions` are samples of one kind, by thread and time.
-void thin_kind(const Events& events, std::span<const uint32_t> positions, double keep, Events& thinned,
-               std::mt19937_64& random) {
-  double total = 0;
-  for (const uint32_t position : positions) total += measure(events, position);
-  const double wanted_groups = keep * static_cast<double>(positions.size());
-  const double full = kFullGroup * total / wanted_groups;
+/// Samples that may share groups, by thread and time.
+struct Stratum {
+  std::vector<uint32_t> positions;
+  double measure = 0;
+  double elapsed = 0;  // Of regions
+
+  void add(const Events& events, uint32_t position) {
+    const Sample& sample = events.samples[position];
+    positions.push_back(position);
+    measure += candor::measure(events, position);
+    if (sample.kind == SampleKind::region) elapsed += static_cast<double>(sample.elapsed());
+  }
+  /// How much of the stratum a sample is. A long region is much, however many short ones there are.
+  double share_of(const Events& events, uint32_t position) const {
+    const double share = candor::measure(events, position) / measure;
+    return elapsed > 0 ? (share + static_cast<double>(events.samples[position].elapsed()) / elapsed) / 2
+                       : share;
+  }
+};
+
+/// By kind, and then by marker name, where zero is for all that are not kept apart.
+using Strata = std::map<SampleKind, std::map<uint32_t, Stratum>>;
+
+Strata stratify(const Events& events) {
+  Strata strata;
+  for (const uint32_t position : events.by_thread()) {
+    const Sample& sample = events.samples[position];
+    strata[sample.kind][sample.marker_name].add(events, position);
+  }
+  return strata;
+}
+
+void mix_least_names(const Events& events, Strata& strata, size_t most_names) {
+  std::vector<std::tuple<double, double, SampleKind, uint32_t>> ranking;
+  for (const auto& [kind, by_name] : strata)
+    for (const auto& [name, stratum] : by_name)
+      if (name != 0) ranking.emplace_back(stratum.elapsed, stratum.measure, kind, name);
+  std::ranges::sort(ranking, std::greater());
+  for (const auto& [elapsed, size, kind, name] :
+       std::span(ranking).subspan(std::min(most_names, ranking.size()))) {
+    for (const uint32_t position : strata[kind][name].positions) strata[kind][0].add(events, position);
+    strata[kind].erase(name);
+  }
+}
+
+/// The cap at which `sizes`, each cut to it, add up to `total`.
+double fair_cap(std::vector<double> sizes, double total) {
+  std::ranges::sort(sizes);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const double even_share = total / static_cast<double>(sizes.size() - i);
+    if (sizes[i] > even_share) return even_share;
+    total -= sizes[i];
+  }
+  return INFINITY;
+}
+
+std::vector<double> sizes_of(const std::map<uint32_t, Stratum>& by_name) {
+  std::vector<double> sizes;
+  sizes.reserve(by_name.size());
+  for (const auto& [name, stratum] : by_name) sizes.push_back(static_cast<double>(stratum.positions.size()));
+  return sizes;
+}
+
+void thin_stratum(const Events& events, const Stratum& stratum, double wanted_groups, Events& thinned,
+                  std::mt19937_64& random) {
+  const bool keeps_all = wanted_groups >= static_cast<double>(stratum.positions.size());
+  const double full = keeps_all ? 0 : kFullGroup / wanted_groups;
   Group group(events, thinned, random);
   Group alone(events, thinned, random);
+  double filled = 0;
+  const auto close_group = [&] {
+    group.close();
+    filled = 0;
+  };
   uint32_t thread = 0;
-  for (const uint32_t position : positions) {
-    if (measure(events, position) >= full) {
+  for (const uint32_t position : stratum.positions) {
+    const double share = stratum.share_of(events, position);
+    if (share >= full) {
       alone.add(position);
       alone.close();
       continue;
@@ -101,11 +172,12 @@ void thin_kind(const Events& events, std::span<const uint32_t> positions, double
     // Threads share a group only where they are too short to have their own.
     const bool new_thread = events.samples[position].thread != thread;
     thread = events.samples[position].thread;
-    if (new_thread && group.size() > full * kOverHalfFull) group.close();
+    if (new_thread && filled > full * kOverHalfFull) close_group();
     group.add(position);
-    if (group.size() >= full) group.close();
+    filled += share;
+    if (filled >= full) close_group();
   }
-  group.close();
+  close_group();
 }
 
 /// Joins runs of neighbouring ticks, so that about `wanted` are left.
@@ -123,15 +195,27 @@ std::vector<Tick> merge_ticks(const std::vector<Tick>& ticks, size_t wanted) {
 
 }  // namespace
 
-Events thin(const Events& events, double keep, std::mt19937_64& random) {
+size_t count_marker_names(const Events& events) {
+  std::set<std::pair<SampleKind, uint32_t>> names;
+  for (const Sample& sample : events.samples)
+    if (is_marker(sample.kind)) names.emplace(sample.kind, sample.marker_name);
+  return names.size();
+}
+
+Events thin(const Events& events, double keep, std::mt19937_64& random, size_t most_names) {
+  Strata strata = stratify(events);
+  mix_least_names(events, strata, most_names);
+  std::vector<double> sizes_of_kinds;
+  for (const auto& [kind, by_name] : strata) {
+    const std::vector<double> sizes = sizes_of(by_name);
+    sizes_of_kinds.push_back(std::accumulate(sizes.begin(), sizes.end(), 0.0));
+  }
+  const double most_per_kind = fair_cap(sizes_of_kinds, keep * static_cast<double>(events.samples.size()));
+
   Events thinned{.counter_count = events.counter_count};
-  const std::vector<uint32_t> order = events.by_thread();
-  for (auto first = order.begin(); first != order.end();) {
-    const SampleKind kind = events.samples[*first].kind;
-    const auto last =
-        std::find_if(first, order.end(), [&](uint32_t i) { return events.samples[i].kind != kind; });
-    thin_kind(events, {first, last}, keep, thinned, random);
-    first = last;
+  for (const auto& [kind, by_name] : strata) {
+    const double most_per_name = fair_cap(sizes_of(by_name), most_per_kind);
+    for (const auto& [name, stratum] : by_name) thin_stratum(events, stratum, most_per_name, thinned, random);
   }
 
   const size_t wanted_ticks = std::max(kFewestTicks, thinned.samples.size() / kSamplesPerTick);

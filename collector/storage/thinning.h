@@ -12,6 +12,13 @@ namespace candor {
 /// Neighbouring samples of a thread form groups of about equal weight. One of each group survives, with a
 /// chance in proportion to its weight, and carries the weight of all. So the total is exact, a thread's
 /// total and each stretch of time are nearly so, and any other share is unbiased. Ticks are merged alike.
-Events thin(const Events& events, double keep, std::mt19937_64& random);
+///
+/// A group never mixes kinds of samples, nor names of markers, and the rare ones are thinned last. So each
+/// name keeps its exact count and elapsed time. That holds for the `most_names` that have the most time; the
+/// others share their groups.
+Events thin(const Events& events, double keep, std::mt19937_64& random, size_t most_names = SIZE_MAX);
+
+/// The number of names that `thin` has to keep apart.
+size_t count_marker_names(const Events& events);
 
 }  // namespace candor

@@ -22,7 +22,8 @@ AddressSpace::Mapping AddressSpace::describe(const MappingEvent& event, Nanos pr
                   .end = event.start + event.size,
                   .to_offset = event.offset - event.start,
                   .inode = event.inode,
-                  .code = files_->open(event)};
+                  .code = files_->open(event),
+                  .mapped_at = event.time};
   if (!mapping.code) {
     if (!anonymous_) anonymous_ = files_->anonymous(event.pid, process_start);
     mapping.code = anonymous_;
@@ -73,6 +74,49 @@ void AddressSpace::map(const MappingEvent& event, Nanos process_start) {
   Mapping mapping = describe(event, process_start);
   if (mapping.code == anonymous_ && is_copy_of_mapped_file(event)) return;
   insert(std::move(mapping));
+}
+
+bool AddressSpace::is_same_code(const Mapping& known, const MappingEvent& event) const {
+  if (event.inode == 0 || known.inode == 0) return event.inode == known.inode;
+  // On an overlay file system, events and /proc can differ in the inode, or in its upper half.
+  const bool same_inode = static_cast<uint32_t>(known.inode) == static_cast<uint32_t>(event.inode);
+  const bool same_file = same_inode || known.code->module().path == event.path;
+  return same_file && (known.code == anonymous_ || known.to_offset == event.offset - event.start);
+}
+
+bool AddressSpace::follow_moves(std::span<const MappingEvent> current, Nanos process_start) {
+  bool misnamed = false;
+  for (const MappingEvent& event : current) {
+    const uint64_t end = event.start + event.size;
+    const std::span known(first_ending_after(event.start),
+                          std::ranges::lower_bound(mappings_, end, {}, &Mapping::start));
+    const auto is_newer = [&](const Mapping& mapping) { return mapping.mapped_at > event.time; };
+    if (std::ranges::any_of(known, is_newer)) continue;
+
+    uint64_t confirmed_bytes = 0;
+    bool replaces_used_code = false;
+    for (Mapping& mapping : known) {
+      const bool used = std::exchange(mapping.used, false);
+      if (is_same_code(mapping, event))
+        confirmed_bytes += std::min(mapping.end, end) - std::max(mapping.start, event.start);
+      else
+        replaces_used_code |= used;
+    }
+    if (confirmed_bytes == event.size) continue;
+
+    Mapping mapping = describe(event, process_start);
+    if (mapping.code == anonymous_ && is_copy_of_mapped_file(event)) {
+      // It keeps the file's names. With the new inode, its bytes are not compared again.
+      mapping = known.front();
+      mapping.start = std::max(mapping.start, event.start);
+      mapping.end = std::min(mapping.end, end);
+      mapping.inode = event.inode;
+    } else {
+      misnamed |= replaces_used_code;
+    }
+    insert(std::move(mapping));
+  }
+  return misnamed;
 }
 
 bool AddressSpace::confirm_used(uint32_t tid) {

@@ -20,6 +20,10 @@ class AddressSpace {
   /// any time, so it names nothing that was sampled before `valid_from`.
   void resynchronize(std::span<const MappingEvent> current, Nanos process_start, Nanos valid_from);
 
+  /// Takes in those of `current` that no event has announced. All events up to their time must have been
+  /// mapped. Returns whether one replaces code that `find` has used since the last call.
+  bool follow_moves(std::span<const MappingEvent> current, Nanos process_start);
+
   /// For a forked child, whose new JIT code has a map of its own.
   void forget_anonymous_module() { anonymous_.reset(); }
 
@@ -49,6 +53,7 @@ class AddressSpace {
     uint64_t to_offset = 0;  // Added to an address, gives the file offset
     uint64_t inode = 0;
     std::shared_ptr<CodeFile> code;
+    Nanos mapped_at = 0;
     Nanos valid_from = 0;
     bool resolved = false;  // `bias` is known.
     bool used = false;
@@ -65,6 +70,7 @@ class AddressSpace {
   Mapping describe(const MappingEvent& event, Nanos process_start);
   bool is_copy_of_mapped_file(const MappingEvent& event);
   const Mapping* find_unchanged(const MappingEvent& event);
+  bool is_same_code(const Mapping& known, const MappingEvent& event) const;
   void insert(Mapping mapping);
 
   CodeFiles* files_;

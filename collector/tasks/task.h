@@ -20,7 +20,8 @@ struct Process {
   uint32_t threads = 0;  // In the table
   bool in_exec = false;  // It has yet to be seen running its new program.
   bool name_is_final = true;
-  Nanos mappings_read = 0;  // From the host
+  Nanos mappings_read = 0;      // From the host
+  uint32_t sampled_thread = 0;  // Not zero while the process waits for its turn in the MoveWatch
   int32_t rank = kNoRank;
   bool rank_is_known = false;
 };

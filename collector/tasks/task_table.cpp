@@ -7,6 +7,28 @@ namespace candor {
 
 constexpr size_t kLongestKernelName = 15;
 
+std::vector<MappingEvent> executable_mappings(const std::vector<MapsLine>& lines, TaskId task, Nanos time) {
+  std::vector<MappingEvent> mappings;
+  for (const MapsLine& line : lines) {
+    if (!line.executable) continue;
+    mappings.push_back({.time = time,
+                        .pid = task.pid,
+                        .tid = task.tid,
+                        .start = line.start,
+                        .size = line.end - line.start,
+                        .offset = line.offset,
+                        .device = line.device,
+                        .inode = line.inode,
+                        .path = line.path});
+  }
+  return mappings;
+}
+
+Process* TaskTable::find_process(uint32_t pid) {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : found->second.get();
+}
+
 Task* TaskTable::find(uint32_t tid) {
   const auto found = tasks_.find(tid);
   return found == tasks_.end() ? nullptr : &found->second;
@@ -89,6 +111,7 @@ Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
     process->pid = child.pid;
     process->start = time;
     process->threads = 0;
+    process->sampled_thread = 0;
     process->space.forget_anonymous_module();
   }
   Task& task = add(child, std::move(process), creator.name, time);
@@ -118,20 +141,8 @@ void TaskTable::resynchronize(const Task& task, Nanos valid_from) {
   const std::vector<MapsLine> lines = host_.mappings(task.id.tid);
   const Nanos time = host_.now();
   task.process->mappings_read = time;
-  std::vector<MappingEvent> current;
-  for (const MapsLine& line : lines) {
-    if (!line.executable) continue;
-    current.push_back({.time = time,
-                       .pid = task.id.pid,
-                       .tid = task.id.tid,
-                       .start = line.start,
-                       .size = line.end - line.start,
-                       .offset = line.offset,
-                       .device = line.device,
-                       .inode = line.inode,
-                       .path = line.path});
-    observers_.on_mapping(current.back());
-  }
+  const std::vector<MappingEvent> current = executable_mappings(lines, task.id, time);
+  for (const MappingEvent& mapping : current) observers_.on_mapping(mapping);
   // What a process that has ended had mapped can no longer be checked; the loss itself is on record.
   if (!current.empty()) task.process->space.resynchronize(current, task.process->start, valid_from);
 }

@@ -11,6 +11,9 @@
 
 namespace candor {
 
+/// The executable ones of `lines`, which they point into.
+std::vector<MappingEvent> executable_mappings(const std::vector<MapsLine>& lines, TaskId task, Nanos time);
+
 class TaskTable {
  public:
   struct Observers {
@@ -26,6 +29,7 @@ class TaskTable {
   /// If the task is unknown, because records were lost or it is the first, the host describes it.
   Task& get(TaskId id, Nanos time);
   Task* find(uint32_t tid);
+  Process* find_process(uint32_t pid);
 
   /// A task outside the table, for a thread of which something is heard only after it has ended.
   Task make_stand_in(TaskId id);

@@ -36,7 +36,8 @@ constexpr CauseInfo kCauses[] = {
      "Copy the whole result folder, or record again."},
     {rank_missing, "rank_missing", truncated, "ranks", "Ranks of the job have no recording",
      "Record every rank into one shared folder: mpirun ... collect -o DIR -- ./app"},
-    {markers_dropped, "markers_dropped", truncated, "events", "Marker events were dropped",
+    {markers_dropped, "markers_dropped", truncated, "events",
+     "Marker events were dropped, so regions that were open then are cut short or missing",
      "Emit fewer markers: put regions around loops, not inside them."},
     {sampling_ended, "sampling_ended", truncated, "processes",
      "Sampling of a process ended while it was still running",
@@ -96,9 +97,10 @@ constexpr CauseInfo kCauses[] = {
     {unsampled_events, "unsampled_events", degraded, "events",
      "Over a tenth of an event's count is in no sample", "Lower --period."},
     {timer_skipped, "timer_skipped", note, "samples",
-     "The kernel left out samples although its buffers had room, as it does when its timer runs late; any "
-     "CPU time that they stand for is in the unsampled rows",
-     "Lower --rate, or use a machine whose host is less busy."},
+     "The kernel counted samples as lost although its buffers had room, for a reason that is unknown; any "
+     "CPU "
+     "time that they stand for is in the unsampled rows",
+     "Nothing needs doing, unless the unsampled rows are large."},
     {sampling_skid, "sampling_skid", degraded, "ns",
      "System calls are so frequent that ptrace shows them with time that was spent before them",
      "`collect --probe` shows how to allow perf events, which do not have this fault."},
@@ -140,6 +142,16 @@ constexpr CauseInfo kCauses[] = {
     {wall_coarsened, "wall_coarsened", note, "",
      "Wall time is shared among the ranks in slots, and phases shorter than a slot are blurred",
      "Choose one rank with --rank, or record a shorter part of the run."},
+    {burst_sampling, "burst_sampling", note, "ns",
+     "Threads were short, so the time of their first periods is estimated from bursts of a faster clock",
+     "The bursts slow the program a little; --no-bursts leaves that time unsampled instead."},
+    {code_moved, "code_moved", degraded, "ns",
+     "Code was moved by mremap, and until that was noticed its samples had the names of the code it replaced",
+     "Leave that time out with --from or --to."},
+    {regions_estimated, "regions_estimated", truncated, "",
+     "There are too many names of regions and marks for --max-raw, so the counts and elapsed times of the "
+     "briefest are estimates",
+     "Raise --max-raw, or use fewer names."},
 };
 
 constexpr bool in_order() {
@@ -162,6 +174,10 @@ Severity severity_of(Cause cause, std::optional<double> share) {
   constexpr double kLargeShare = 0.1;
   const bool is_large = share.value_or(0) > kLargeShare;
   return cause == Cause::workers_unjoined && is_large ? Severity::degraded : describe(cause).severity;
+}
+
+bool drops_samples(Cause cause) {
+  return describe(cause).severity == truncated && cause != markers_dropped && cause != regions_estimated;
 }
 
 std::optional<Cause> find_cause(std::string_view name) {

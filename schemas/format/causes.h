@@ -66,6 +66,9 @@ enum class Cause : uint16_t {
   blame_estimated,
   clocks_apart,
   wall_coarsened,
+  burst_sampling,
+  code_moved,
+  regions_estimated,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";
@@ -84,6 +87,8 @@ std::span<const CauseInfo> all_causes();
 const CauseInfo& describe(Cause cause);
 /// Some notes are `degraded` where they touch over a tenth of the time. `share` is how much they touch.
 Severity severity_of(Cause cause, std::optional<double> share);
+/// Whether samples are gone, as opposed to markers or nothing.
+bool drops_samples(Cause cause);
 std::optional<Cause> find_cause(std::string_view name);
 std::string_view severity_name(Severity severity);
 std::string_view verdict_name(Severity worst);

@@ -9,7 +9,8 @@
 //              preempted (µs); cpu; runnable; kind + 8 * frame_pointers + 16 * end; delta of region;
 //              delta of value; delta of each counter; one more than blocked (µs), or 0 if unknown
 //              Format version 1 lacks the last column.
-//              A marker has no stack, and its name takes that column.
+//              A marker has no stack, and its name takes that column. A region that stands for
+//              several has their elapsed time in the last column.
 //   ticks      start; length; cpu; busy; brief
 //
 // The decoders throw an Error where the bytes are no such table, or a value is out of range.

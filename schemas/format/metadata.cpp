@@ -42,7 +42,8 @@ Manifest read_manifest(wire::Manifest::Reader in) {
       .signal = in.getSignal(),
       .bytes_offered = in.getBytesOffered(),
       .cpu = {checked_time(cpu.getClock()), checked_time(cpu.getUser()), checked_time(cpu.getSystem()),
-              checked_time(cpu.getStolen()), checked_time(cpu.getOmitted())},
+              checked_time(cpu.getStolen()), checked_time(cpu.getOmitted()), cpu.getSwitches(),
+              cpu.getPeakMemory(), cpu.getEndedProcesses(), cpu.getEndedThreads()},
       .names_bytes = in.getNamesBytes(),
       .pace = in.getPace() > 0 && in.getPace() < 1e9F ? in.getPace() : 0};
   for (const float scale : in.getCounterScales())
@@ -160,6 +161,10 @@ std::string encode_manifest(const Manifest& manifest) {
   cpu.setSystem(manifest.cpu.system);
   cpu.setStolen(manifest.cpu.stolen);
   cpu.setOmitted(manifest.cpu.omitted);
+  cpu.setSwitches(manifest.cpu.switches);
+  cpu.setPeakMemory(manifest.cpu.peak_memory);
+  cpu.setEndedProcesses(manifest.cpu.ended_processes);
+  cpu.setEndedThreads(manifest.cpu.ended_threads);
   return seal_message(RecordKind::manifest, message);
 }
 

@@ -61,6 +61,10 @@ struct CpuAccount {
   Nanos system = 0;
   Nanos stolen = 0;
   Nanos omitted = 0;
+  uint64_t switches = 0;  // Zero if unknown, and then so is the rest
+  uint64_t peak_memory = 0;
+  uint64_t ended_processes = 0;
+  uint64_t ended_threads = 0;
 
   /// The best figure for the CPU time that should have been sampled.
   Nanos total() const;

@@ -17,7 +17,7 @@ struct Run {
   sampler @5 :Data;
   startRealtime @6 :Int64;   # CLOCK_REALTIME and CLOCK_MONOTONIC at time zero
   startMonotonic @7 :Int64;
-  period @8 :Int64;          # CPU time between the clock's samples
+  period @8 :Int64;          # CPU time between the regular clock's samples
   cores @9 :Float32;         # Allowed by affinity and cgroup quota. The manifest's follows the threads' bindings.
   maxRaw @10 :UInt64;
   kernelFrames @11 :Bool;
@@ -74,6 +74,10 @@ struct CpuAccount {
   system @2 :Int64;
   stolen @3 :Int64;          # Taken from this machine by its hypervisor
   omitted @4 :Int64;         # The part of `clock` that was left out on request
+  switches @5 :UInt64;       # Context switches of the reaped processes
+  peakMemory @6 :UInt64;     # Resident bytes of the largest of them
+  endedProcesses @7 :UInt64;
+  endedThreads @8 :UInt64;   # Beside the last of each process
 }
 
 struct Module {

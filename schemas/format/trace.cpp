@@ -1,5 +1,6 @@
 #include "schemas/format/trace.h"
 
+#include <algorithm>
 #include <numeric>
 #include <tuple>
 
@@ -7,6 +8,13 @@ namespace candor {
 
 uint64_t Module::key() const {
   return hash_bytes(path, hash_bytes(build_id, content_hash + static_cast<uint64_t>(kind)));
+}
+
+Nanos Sample::elapsed() const {
+  if (blocked != kUnknownTime) return blocked;
+  // Format version 1 has only this estimate. A damaged count must not make it overflow.
+  constexpr double kLongest = Nanos{1} << 56;
+  return static_cast<Nanos>(std::min(static_cast<double>(weight) * static_cast<double>(value), kLongest));
 }
 
 void Tick::absorb(const Tick& later) {

@@ -112,7 +112,7 @@ struct Sample {
   Nanos time = 0;  // Stored to the microsecond, like `preempted` and `blocked`
   Nanos weight = 0;
   Nanos preempted = 0;           // Time spent waiting for a core since the thread's last sample
-  Nanos blocked = kUnknownTime;  // The same for time spent blocked
+  Nanos blocked = kUnknownTime;  // The same for time spent blocked; for a region, see `elapsed`
   uint32_t thread = 0;
   uint32_t stack = 0;
   uint16_t cpu = 0;
@@ -124,6 +124,9 @@ struct Sample {
   uint32_t marker_name = 0;     // Only of a marker
   uint64_t value = 0;           // How many regions or marks it stands for, or the bits of a counter's value
 
+  /// Of all the regions that it stands for. Thinning keeps that in `blocked`, which a region has no use for.
+  Nanos elapsed() const;
+  void set_elapsed(Nanos total) { blocked = total; }
   bool operator==(const Sample&) const = default;
 };
 

@@ -90,12 +90,12 @@ TEST_CASE("a process tree's CPU time adds up to the kernel's account") {
   CHECK(processes.verdict != "truncated");
 }
 
-TEST_CASE("threads shorter than a period are not lost in silence") {
+TEST_CASE("without bursts, threads shorter than a period are not lost in silence") {
   need_perf_events();
   const std::string brief = build("brief.c");
   for (const User user : users()) {
     const Recorded recorded =
-        record("", "bash -c 'TIMEFORMAT=\"user %U\nsystem %S\"; time " + brief + "' 2>&1", {user});
+        record("--no-bursts", "bash -c 'TIMEFORMAT=\"user %U\nsystem %S\"; time " + brief + "' 2>&1", {user});
     const Analysis top = analyze("top " + recorded.dir);
     CHECK(top.sum() == near(recorded.printed("user") + recorded.printed("system"), relative(0.05)));
     CHECK(top.sum("short_task") + top.sum("[unsampled: short threads]") >

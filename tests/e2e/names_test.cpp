@@ -9,14 +9,15 @@
 namespace candor::testing {
 namespace {
 
-bool has_inlined_frames(const std::string& arguments) {
-  return Stacks(arguments).share({"main", "outer", "inlined_step", "leaf"}) > 0.9;
+bool has_inlined_frames(const Stacks& stacks) {
+  return stacks.share({"main", "outer", "inlined_step", "leaf"}) > 0.9;
 }
 
 void check_full_names(const std::string& program, const std::string& options = "") {
   CAPTURE(program);
   const std::string arguments = record("", program, {User::ordinary}).dir + " " + options;
-  CHECK_MESSAGE(has_inlined_frames(arguments), Stacks(arguments).text());
+  const Stacks stacks(arguments);
+  CHECK_MESSAGE(has_inlined_frames(stacks), stacks.text());
   CHECK(analyze("top --by line " + arguments).first() == "plain.c:8");
 }
 
@@ -91,7 +92,7 @@ TEST_CASE("separate debug files are found, and verified") {
     const Analysis nameless = analyze("top " + dir + " --symbol-path " + folder_name(wrong));
     CHECK(nameless.first().starts_with("plain+0x"));
     CHECK_HAS(nameless.message("symbols_missing"), "plain");
-    CHECK(has_inlined_frames(dir + " --symbol-path " + folder_name(debug)));
+    CHECK(has_inlined_frames(Stacks(dir + " --symbol-path " + folder_name(debug))));
     sh("cp " + debug + " " + folder_name(program));
     check_full_names(program);
   }
@@ -105,8 +106,8 @@ TEST_CASE("a sysroot supplies binaries, and debug files by build id") {
   sh(fmt::format(
       "install -D {0} {1}{0} && rm {0} && install -D {2} {1}/usr/lib/debug/.build-id/ab/cdef01.debug",
       program, root, debug));
-  CHECK_FALSE(has_inlined_frames(dir));
-  CHECK(has_inlined_frames(dir + " --sysroot " + root));
+  CHECK_FALSE(has_inlined_frames(Stacks(dir)));
+  CHECK(has_inlined_frames(Stacks(dir + " --sysroot " + root)));
 }
 
 /// Listens on a free port of the loopback interface, and never answers.
@@ -156,9 +157,9 @@ TEST_CASE("names outlive the binary, nothing comes from its successor, and pack 
     sh(fmt::format("touch -r {0} {1} && cp -p {1} {0}", program, successor));
 
     CHECK(Stacks(plain).share({"main", "outer", "leaf"}) > 0.9);
-    CHECK_FALSE(has_inlined_frames(plain));
+    CHECK_FALSE(has_inlined_frames(Stacks(plain)));
     CHECK_HAS(analyze(plain).message("debug_info_gone"), "plain");
-    CHECK(has_inlined_frames(packed));
+    CHECK(has_inlined_frames(Stacks(packed)));
     CHECK_FALSE(analyze(packed).warns("debug_info_gone"));
   }
 }

@@ -16,7 +16,7 @@ TEST_CASE("a slow file system costs names for a while, and no samples") {
   const Analysis top = analyze("top " + dir);
   CHECK_MESSAGE(top.verdict == "degraded", top.brief());
   CHECK(top.warns("files_slow"));
-  CHECK(top.samples > 1800);
+  CHECK(top.sum() - top.sum("[unsampled") > 1.8);
   CHECK(Stacks(dir + " --stacks exact").share({"main", "burn"}) > 0.9);
 }
 

@@ -104,7 +104,7 @@ class FakeRecording : private BatchSink {
     add([=](EventSink& sink) { sink.on_exit(at_ms(time), id); });
   }
   void change(int time, TaskId id, Switch state) {
-    add([=](EventSink& sink) { sink.on_switch(at_ms(time), id, state); });
+    add([=](EventSink& sink) { sink.on_switch(at_ms(time), id, state, 0); });
   }
   /// Every file is mapped at the one address at which every sample is taken.
   void map(int time, TaskId id, const std::string& path) {

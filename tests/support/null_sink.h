@@ -12,7 +12,8 @@ class NullSink : public EventSink {
   void on_fork(Nanos, TaskId, TaskId) override {}
   void on_name(Nanos, TaskId, std::string_view, bool) override {}
   void on_exit(Nanos, TaskId) override {}
-  void on_switch(Nanos, TaskId, Switch) override {}
+  void on_switch(Nanos, TaskId, Switch, uint16_t) override {}
+  void on_burst(const BurstChange&) override {}
   void on_loss(Loss) override {}  // NOLINT(performance-unnecessary-value-param): the interface's signature
   void on_history_lost() override {}
   void on_switches_known(Nanos, bool) override {}

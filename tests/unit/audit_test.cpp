@@ -60,6 +60,33 @@ TEST_CASE_FIXTURE(ShortRun, "the time of a missing chunk is lost, although its t
   CHECK(cpu_by_gap(audit, manifest) == CpuByGap{{kLostGap.label, 500}, {kOtherGap.label, 400}});
 }
 
+TEST_CASE_FIXTURE(ShortRun, "a run without resource usage is not told why time is missing") {
+  manifest.cpu = {.clock = 1000};
+  CHECK(audit.settle(manifest).at(0).gap == &kOtherOrKernelGap);
+}
+
+TEST_CASE("time off the clock goes to exits or to switches only as far as their counts prove it") {
+  const auto explain = [](uint64_t switches, uint64_t processes, uint64_t memory, uint64_t threads = 0) {
+    Audit audit;
+    audit.add({.samples = {{.time = 10, .weight = kSecond}}, .ticks = {{.end = kSecond, .cpu = kSecond}}});
+    CpuAccount cpu{.clock = kSecond, .user = kSecond + 100 * kMillisecond};
+    cpu.switches = switches;
+    cpu.peak_memory = memory;
+    cpu.ended_processes = processes;
+    cpu.ended_threads = threads;
+    CpuByGap milliseconds = cpu_by_gap(audit, {.end = kSecond, .cpu = cpu});
+    for (auto& [label, time] : milliseconds) time /= kMillisecond;
+    return milliseconds;
+  };
+  CHECK(explain(10'000, 1, 0) == CpuByGap{{kSwitchGap.label, 99}, {kExitOrSwitchGap.label, 1}});
+  CHECK(explain(25, 1, kGiB) == CpuByGap{{kExitGap.label, 99}, {kExitOrSwitchGap.label, 1}});
+  CHECK(explain(10'000, 1000, 0) == CpuByGap{{kExitOrSwitchGap.label, 100}});
+  CHECK(explain(25, 1, 0) == CpuByGap{{kExitGap.label, 1}, {kSwitchGap.label, 1}, {kOtherGap.label, 98}});
+  CHECK(explain(10'000, 1, 0, 3000) == CpuByGap{{kExitOrSwitchGap.label, 100}});
+  // Format version 1 has no counts.
+  CHECK(explain(0, 0, 0) == CpuByGap{{kExitOrSwitchGap.label, 100}});
+}
+
 TEST_CASE("the audit puts missing time where the samples fall short, however long the run") {
   for (const Nanos periods : {3, 10'001}) {
     CAPTURE(periods);

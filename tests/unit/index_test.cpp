@@ -88,7 +88,7 @@ TEST_CASE("the audit explains all CPU time that has no sample") {
   std::map<std::string_view, Nanos> cpu;
   for (const Unsampled& row : audit.settle(manifest)) cpu[row.gap->label] += row.cpu;
   CHECK(cpu == decltype(cpu){{kLostGap.label, 50},
-                             {kExitGap.label, 100},
+                             {kExitOrSwitchGap.label, 100},
                              {kBriefGap.label, 100},
                              {kKernelGap.label, 200},
                              {kOtherGap.label, 150}});

@@ -40,7 +40,7 @@ struct Transcript : NullSink {
     text += fmt::format("map {} {} {} {} {} {}", mapping.time, mapping.start, mapping.size, mapping.offset,
                         mapping.inode, mapping.path);
   }
-  void on_switch(Nanos time, TaskId task, Switch change) override {
+  void on_switch(Nanos time, TaskId task, Switch change, uint16_t) override {
     text += fmt::format("switch {} {} {}", time, task.tid, static_cast<int>(change));
   }
   void on_loss(Loss loss) override { text += describe(loss.cause).name; }

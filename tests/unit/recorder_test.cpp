@@ -4,6 +4,7 @@
 #include <future>
 
 #include "tests/support/fake_machine.h"
+#include "tests/support/near.h"
 #include "tests/support/scratch.h"
 
 namespace candor::testing {
@@ -186,22 +187,75 @@ TEST_CASE("a wait has a stack only if it lasted until that was read") {
   CHECK(modules_of(run.all(SampleKind::wait)) == Texts{"/app", ""});
 }
 
-TEST_CASE("brief waits add up under the next one that is read, and a long one is recorded as it goes") {
+TEST_CASE("a long wait is recorded as it goes, and takes nothing from brief ones that were not read") {
   FakeRecording run(true);
   run.host.blocked[kMain.tid] = {.sp = 0x9000, .pc = FakeRecording::kCode};
   start_app(run);
-  for (const int time : {10, 20}) {
-    run.change(time, kMain, Switch::blocked);
-    run.change(time + 2, kMain, Switch::in);
-  }
-  run.change(30, kMain, Switch::blocked);
-  run.poll(31);
-  run.change(33, kMain, Switch::in);
+  run.change(10, kMain, Switch::blocked);
+  run.change(12, kMain, Switch::in);
   run.change(100, kMain, Switch::blocked);
   run.poll(500);
-  CHECK(milliseconds_of(run.all(SampleKind::wait)) == std::vector<Nanos>{7, 400});
+  CHECK(milliseconds_of(run.all(SampleKind::wait)) == std::vector<Nanos>{400});
   run.finish(600);
-  CHECK(milliseconds_of(run.all(SampleKind::wait)) == std::vector<Nanos>{7, 400, 100});
+  CHECK(milliseconds_of(run.all(SampleKind::wait)) == std::vector<Nanos>{400, 100, 2});
+}
+
+TEST_CASE("brief waits that are seldom read get their time, and not the longer ones beside them") {
+  FakeRecording run(true);
+  run.host.blocked[kMain.tid] = {.sp = 0x9000, .pc = FakeRecording::kCode};
+  start_app(run);
+  // Each frame has a wait of 1 ms, which is read one time in four, and one of 7 ms, which always is.
+  for (int frame = 0; frame < 1000; ++frame) {
+    const int start = 10 * frame + 1;
+    run.change(start, kMain, Switch::blocked);
+    if (frame % 4 == 0) run.poll(start);
+    run.change(start + 1, kMain, Switch::in);
+    run.change(start + 2, kMain, Switch::blocked);
+    run.poll(start + 2);
+    run.change(start + 9, kMain, Switch::in);
+  }
+  run.finish(10'001);
+  Nanos in_brief = 0;
+  Nanos in_all = 0;
+  for (const StoredSample& wait : run.all(SampleKind::wait)) {
+    const bool ends_with_brief = wait.sample.time % (10 * kMillisecond) == 2 * kMillisecond;
+    in_brief += ends_with_brief && wait.module == "/app" ? wait.sample.weight : 0;
+    in_all += wait.sample.weight;
+  }
+  CHECK(in_all == 8 * kSecond);
+  CHECK(to_seconds(in_brief) == near(1, relative(0.02)));
+}
+
+TEST_CASE("a gap in the markers ends the regions of its lane only, and the loss lasts to the end") {
+  FakeRecording run;
+  start_app(run);
+  run.fork(0, kMain, kWorker);
+  run.marker(1, kMain, Marker::begin, "cut");
+  run.marker(1, kWorker, Marker::begin, "other lane");
+  run.markers.events.back().lane = 1;
+  run.marker(5, {}, Marker::gap);
+  run.marker(7, kMain, Marker::begin, "later");
+  for (const TaskId id : {kMain, kWorker}) run.sample(8, id);
+  run.finish(900);
+  CHECK(regions_of(run.all()) == Texts{"later", "other lane"});
+  CHECK(run.all(SampleKind::region).at(0).sample.weight == 4 * kMillisecond);
+  CHECK(run.loss(Cause::markers_dropped));
+}
+
+TEST_CASE("code that moves unannounced is found, and code whose event is only late is not") {
+  for (const bool is_announced : {false, true}) {
+    FakeRecording run;
+    start_app(run);
+    run.sample(1, kMain);
+    run.host.maps[kMain.tid] = {FakeRecording::maps_line("/moved")};
+    run.poll(10);
+    if (is_announced) run.map(9, kMain, "/moved");
+    run.poll(20);
+    run.sample(21, kMain);
+    run.finish(30);
+    CHECK(modules_of(run.all()) == Texts{"/app", "/moved"});
+    CHECK(run.loss(Cause::code_moved).has_value() == !is_announced);
+  }
 }
 
 TEST_CASE("regions nest, belong to their thread, and last across batches") {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <future>
+#include <map>
 
 #include "collector/storage/thinning.h"
 #include "collector/storage/writer.h"
@@ -81,6 +82,51 @@ TEST_CASE("thinning is unbiased, even where stacks alternate in step with it") {
   CHECK(kept.samples.size() == 10000);
   CHECK(weight == near(10000 * 100, relative(0.06)));
   CHECK(counted == near(10000 * 50, relative(0.06)));
+}
+
+TEST_CASE("thinning keeps each name's count and elapsed time, however often it is repeated") {
+  using Totals = std::map<uint32_t, std::pair<uint64_t, Nanos>>;
+  const auto totals_of = [](const Events& events) {
+    Totals totals;
+    for (const Sample& region : events.samples) {
+      totals[region.marker_name].first += region.value;
+      totals[region.marker_name].second += region.elapsed();
+    }
+    return totals;
+  };
+  CHECK(rc::check([&](uint32_t seed, const std::vector<std::pair<uint8_t, uint16_t>>& regions) {
+    Events events;
+    for (const auto& [name, length] : regions)
+      events.add({.time = std::ssize(events.samples),
+                  .weight = length,
+                  .thread = 1U + name % 2U,
+                  .kind = SampleKind::region,
+                  .marker_name = 1U + name % 5U,
+                  .value = 1},
+                 {});
+    std::mt19937_64 random(seed);
+    RC_ASSERT(totals_of(thin(thin(events, 0.5, random), 0.1, random)) == totals_of(events));
+  }));
+}
+
+TEST_CASE("thinning leaves rare waits, and a long region among short ones of its name, as they are") {
+  Events events;
+  for (Nanos time = 0; time < 10'000; ++time) {
+    const bool is_rare = time % 2000 == 77;
+    events.add({.time = time, .weight = 1, .thread = 1}, {});
+    events.add({.time = time,
+                .weight = is_rare ? 5000 : 1,
+                .thread = 1,
+                .kind = SampleKind::region,
+                .marker_name = 1,
+                .value = 1},
+               {});
+    if (is_rare) events.add({.time = time, .weight = 5000, .thread = 1, .kind = SampleKind::wait}, {});
+  }
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 6; ++round) events = thin(events, 0.5, random);
+  CHECK(events.samples.size() < 400);
+  CHECK(std::ranges::count(events.samples, 5000, &Sample::weight) == 10);
 }
 
 TEST_CASE("the list of losses stays within its slot and drops no amount") {

@@ -187,7 +187,7 @@ class PerfettoWriter {
           Message().text(TrackDescriptor::name, rank ? fmt::format("Gaps in rank {}", *rank) : "Gaps"));
       event(loss.start, track, kSliceBegin, fmt::format("{}{}", info.name, loss.thinned ? " (thinned)" : ""));
       event(loss.end == 0 ? profile_.end : loss.end, track, kSliceEnd);
-      if (loss.cause == Cause::paused) continue;
+      if (!drops_samples(loss.cause)) continue;
       use_sequence(recording);
       const auto lost = static_cast<int64_t>(std::max<uint64_t>(loss.amount, 1));
       const Message sample =

@@ -7,6 +7,13 @@ namespace {
 
 constexpr size_t kMaxPeriods = 4096;
 
+// The most nanoseconds that the kernel can take with its clock event stopped: several times what a virtual
+// machine needs.
+constexpr double kMostPerSwitch = 40'000;
+constexpr double kMostPerThreadExit = 100'000;
+constexpr double kMostPerExit = 1'000'000;
+constexpr double kMostPerFreedByte = 0.5;
+
 Nanos scaled(Nanos value, Nanos numerator, Nanos denominator) {
   return denominator <= 0 ? 0 : static_cast<Nanos>(static_cast<__int128>(value) * numerator / denominator);
 }
@@ -25,6 +32,35 @@ bool has_unknown_size(const Loss& loss) {
 /// collector.
 bool took_its_ticks(const Loss& loss) {
   return loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled;
+}
+
+/// The time that resource usage has and the clock lacks, by what the counts of exits and switches prove.
+struct OffClock {
+  Nanos exits = 0;
+  Nanos switches = 0;
+  Nanos either = 0;
+  Nanos unknown = 0;
+};
+
+/// A cause gets only what the other cannot explain, and no more than it can explain itself.
+OffClock explain_off_clock(Nanos time, const CpuAccount& account) {
+  if (account.switches == 0) return {.either = time};
+  const auto at_most_all = [&](double most) {
+    return static_cast<Nanos>(std::min(most, static_cast<double>(time)));
+  };
+  const double most_per_exit = kMostPerExit + kMostPerFreedByte * static_cast<double>(account.peak_memory);
+  const Nanos most_for_exits = at_most_all(most_per_exit * static_cast<double>(account.ended_processes));
+  const Nanos most_for_switches = at_most_all(kMostPerSwitch * static_cast<double>(account.switches));
+  const Nanos most_for_threads = at_most_all(kMostPerThreadExit * static_cast<double>(account.ended_threads));
+
+  const Nanos explained = std::min(time, most_for_exits + most_for_switches + most_for_threads);
+  const auto left_by_others = [&](Nanos other) {
+    return std::max<Nanos>(explained - other - most_for_threads, 0);
+  };
+  OffClock parts{.exits = left_by_others(most_for_switches), .switches = left_by_others(most_for_exits)};
+  parts.either = explained - parts.exits - parts.switches;
+  parts.unknown = time - explained;
+  return parts;
 }
 
 }  // namespace
@@ -107,14 +143,24 @@ std::vector<Unsampled> Audit::settle(const Manifest& manifest) const {
   }
 
   const bool unknown_loss = std::ranges::any_of(manifest.losses, has_unknown_size);
-  // The clock event stops when a process begins to exit, and its resource usage goes on.
-  const Nanos exits = unknown_loss ? 0 : take(total - clock);
-  spread(kExitGap, exits, manifest.end, rows);
-  spread(kBriefGap, take(ticks.brief), manifest.end, rows);
-  const Nanos in_kernel = manifest.run.kernel_frames ? 0 : take(account.system - exits);
-  spread(kKernelGap, in_kernel, manifest.end, rows);
-  const Gap& unexplained = manifest.run.abilities.every_thread ? kOtherGap : kBriefGap;
-  spread(unknown_loss ? kLostGap : unexplained, rest, manifest.end, rows);
+  const Nanos off_clock = unknown_loss ? 0 : take(total - clock);
+  const bool sees_every_thread = manifest.run.abilities.every_thread;
+  // A source that polls its threads misses whole short ones, and nothing tells those from exits.
+  const OffClock parts =
+      sees_every_thread ? explain_off_clock(off_clock, account) : OffClock{.unknown = off_clock};
+  spread(kExitGap, parts.exits, manifest.end, rows);
+  spread(kSwitchGap, parts.switches, manifest.end, rows);
+  spread(kExitOrSwitchGap, parts.either, manifest.end, rows);
+
+  // Such a source weighs its samples by the clock, so what they lack came after a thread's last one.
+  const Nanos after_last_samples = sees_every_thread || unknown_loss ? ticks.brief : rest;
+  spread(kBriefGap, take(after_last_samples), manifest.end, rows);
+  const bool kernel_is_sampled = manifest.run.kernel_frames;
+  spread(kKernelGap, kernel_is_sampled ? 0 : take(account.system - off_clock), manifest.end, rows);
+
+  const bool kernel_time_is_known = kernel_is_sampled || account.user + account.system > 0;
+  const Gap& unexplained = kernel_time_is_known ? kOtherGap : kOtherOrKernelGap;
+  spread(unknown_loss ? kLostGap : unexplained, rest + parts.unknown, manifest.end, rows);
   return rows;
 }
 

@@ -5,7 +5,7 @@
 //
 //   1. losses that know their CPU time    4. threads that ended between samples
 //   2. damaged or missing chunks          5. kernel time, where it was not sampled
-//   3. process exits                      6. whatever is left
+//   3. process exits, context switches    6. whatever is left, whose cause is unknown
 //
 // No reason gets more than is left, so samples and gaps add up to the total. A loss keeps its own time range.
 // The other gaps are spread over the ticks, in proportion to how far each tick's samples fall short of its
@@ -38,10 +38,17 @@ inline constexpr Gap kKernelGap{
     "[unsampled: kernel]",
     "Kernel time is sampled only with privilege: record as root or with CAP_PERFMON, "
     "or set kernel.perf_event_paranoid=1."};
-inline constexpr Gap kOtherGap{
-    "[unsampled: other]",
-    "The kernel counted time in which no timer fired, as on a virtual machine whose host "
-    "is busy: record again on a quieter machine."};
+inline constexpr Gap kSwitchGap{
+    "[unsampled: context switches]",
+    "The kernel does not sample while it puts a thread to sleep or wakes it: block less often."};
+inline constexpr Gap kExitOrSwitchGap{"[unsampled: exits or switches]",
+                                      "The kernel samples neither context switches nor the end of a thread "
+                                      "or process, and either could be the cause."};
+inline constexpr Gap kOtherGap{"[unsampled: other]", "The cause is unknown."};
+inline constexpr Gap kOtherOrKernelGap{kOtherGap.label,
+                                       "The cause is unknown. It may be kernel time, which is sampled only "
+                                       "with privilege, and is counted only when "
+                                       "a command that collect has started ends."};
 
 struct Unsampled {
   const Gap* gap;

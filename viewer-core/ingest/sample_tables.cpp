@@ -83,19 +83,29 @@ void SampleTables::add_sample(const Sample& sample, const WallShare& share, int 
   if (share.working > 1) parallel_wall_ += share.wall;
 }
 
+/// Whether a region of the same name lies around this one, and so has its time already.
+bool SampleTables::is_recursive(uint32_t region) const {
+  const MarkerName& inner = catalog_.marker_name(region);
+  for (uint32_t outer = inner.parent; outer != 0; outer = catalog_.marker_name(outer).parent)
+    if (catalog_.marker_name(outer).name == inner.name) return true;
+  return false;
+}
+
 void SampleTables::add_marker(const Sample& marker, Nanos offset) {
   const Nanos end = marker.time + offset;
   const size_t kind = static_cast<size_t>(marker.kind) - static_cast<size_t>(SampleKind::region);
   const bool is_counter = marker.kind == SampleKind::value;
   const uint64_t count = is_counter ? 1 : marker.value;
   const auto value = is_counter ? std::optional(std::bit_cast<double>(marker.value)) : std::nullopt;
+  const bool adds_time = marker.kind == SampleKind::region && !is_recursive(marker.marker_name);
   markers_.add({{"start_ns", end - marker.weight},
                 {"end_ns", end},
                 {"thread", marker.thread},
                 {"kind", kMarkerKindNames[kind]},
                 {"name", stored_marker_name(marker.marker_name)},
                 {"count", count},
-                {"value", value}});
+                {"value", value},
+                {"elapsed_ns", adds_time ? marker.elapsed() : 0}});
 }
 
 void SampleTables::count(const Sample& sample, bool joined) {

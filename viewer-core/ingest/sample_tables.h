@@ -33,6 +33,7 @@ class SampleTables {
   std::vector<CounterColumn> counter_columns(const Manifest& manifest, size_t counter_count) const;
   void add_sample(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters,
                   Nanos offset);
+  bool is_recursive(uint32_t region) const;
   void add_marker(const Sample& marker, Nanos offset);
   void count(const Sample& sample, bool joined);
 

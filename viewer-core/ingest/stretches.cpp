@@ -15,8 +15,8 @@ constexpr Nanos kLongestUnknownGap = 2;
 
 bool overlaps_loss(const Manifest& manifest, Nanos start, Nanos end) {
   return std::ranges::any_of(manifest.losses, [&](const Loss& loss) {
-    const bool drops_samples = describe(loss.cause).severity == Severity::truncated && !loss.thinned;
-    return (drops_samples || loss.cause == Cause::paused) && loss.start < end && loss.end > start;
+    const bool is_gone = drops_samples(loss.cause) && !loss.thinned;
+    return (is_gone || loss.cause == Cause::paused) && loss.start < end && loss.end > start;
   });
 }
 

@@ -87,6 +87,7 @@ struct Marker {
   uint32_t thread = 0;
   MarkerNameId name{};
   int64_t count = 0;  // More than one after thinning
+  Nanos elapsed = 0;  // Of all those regions, within the chosen time
   double value = 0;
   uint32_t depth = 0;  // Of a region: one more than the number of regions around it
 };

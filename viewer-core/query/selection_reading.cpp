@@ -189,7 +189,7 @@ void Selection::for_each_mpi_stretch(const std::function<void(const Entry&)>& vi
 
 void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
   std::string sql =
-      "SELECT kind, start_ns, end_ns, thread, name, count, value FROM marker_events "
+      "SELECT kind, start_ns, end_ns, thread, name, count, value, elapsed_ns FROM marker_events "
       "WHERE end_ns >= :from AND start_ns <= :to";
   // Of regions that start in one microsecond, the outer one ends later, or was named first. Names count down.
   if (in_order) sql += " ORDER BY thread, start_ns, end_ns DESC, name DESC";
@@ -206,6 +206,7 @@ void Selection::for_each_marker(bool in_order, const std::function<void(const Ma
            .thread = thread,
            .name = MarkerNameId{name},
            .count = row.integer(5),
+           .elapsed = part_of(row.integer(7), overlap(row.integer(1), row.integer(2))),
            .value = row.real(6),
            .depth = profile_.marker_names[name].depth});
   }

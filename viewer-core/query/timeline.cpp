@@ -19,7 +19,7 @@ void for_each_bucket(const Timeline& timeline, Nanos start, Nanos end, Visit vis
 }
 
 Coverage coverage_during(const Loss& loss) {
-  const bool dropped = describe(loss.cause).severity == Severity::truncated;
+  const bool dropped = drops_samples(loss.cause);
   if (!dropped && loss.cause != Cause::paused) return Coverage::whole;
   if (loss.thinned) return Coverage::thinned;
   return dropped ? Coverage::lost : Coverage::paused;

@@ -215,8 +215,7 @@ void add_ended_regions(const Selection& selection, std::vector<Entry>& entries) 
   std::map<std::pair<MarkerNameId, uint32_t>, Amounts> ended;
   selection.for_each_marker(false, [&](const Marker& marker) {
     if (marker.kind != SampleKind::region) return;
-    const Nanos inside = std::min(marker.end, selection.to()) - std::max(marker.start, selection.from());
-    ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = inside * marker.count};
+    ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = marker.elapsed};
   });
   // Every entry needs a stack. Regions are not counted by code, so it does not matter which.
   const Profile& profile = selection.profile();

@@ -8,7 +8,7 @@ namespace {
 /// Nothing for a cause that has no place in time.
 std::optional<bool> touches_range(const Selection& selection, Cause cause) {
   if (describe(cause).severity != Severity::truncated && cause != Cause::paused &&
-      cause != Cause::switches_lost)
+      cause != Cause::switches_lost && cause != Cause::code_moved)
     return std::nullopt;
   // After these, nothing more of the process or the run was recorded.
   const bool open_ended =

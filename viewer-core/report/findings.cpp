@@ -229,7 +229,7 @@ std::string why_cannot_tell(const Selection& selection, std::span<const Entry> t
   const double unsampled = all_cpu > 0 ? 1 - to_seconds(sampled.cpu) / to_seconds(all_cpu) : 0;
   if (unsampled > kMostUnsampledShare) return format_share(unsampled) + " of the CPU time has no samples";
   for (const Completeness::Entry& warning : completeness.warnings()) {
-    const bool unknown_loss = warning.severity() == Severity::truncated && !warning.share;
+    const bool unknown_loss = drops_samples(warning.cause) && !warning.share;
     const bool matters =
         warning.in_range.value_or(true) && (unknown_loss || warning.cause == Cause::clocks_apart);
     if (matters) return fmt::format("see {} above", describe(warning.cause).name);

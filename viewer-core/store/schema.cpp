@@ -37,7 +37,8 @@ CREATE TABLE samples (
 CREATE TABLE blame (
   time_ns INT, thread INT, stack INT, stack_end INT, region INT, kind INT, blame_ns INT, saving_ns INT);
 CREATE TABLE marker_names (id INTEGER PRIMARY KEY, parent INT, name TEXT);
-CREATE TABLE marker_events (start_ns INT, end_ns INT, thread INT, kind TEXT, name INT, count INT, value REAL);
+CREATE TABLE marker_events (
+  start_ns INT, end_ns INT, thread INT, kind TEXT, name INT, count INT, value REAL, elapsed_ns INT);
 CREATE TABLE stack_totals (
   stack INT, stack_end INT, samples INT, cpu_ns INT, wall_ns INT, wait_ns INT,
   busy_core_ns INT, underused_ns INT, cpu_squares REAL {0});
@@ -81,7 +82,7 @@ CREATE VIEW sample_details AS
   JOIN processes ON processes.id = threads.process JOIN stack_ends ON stack_ends.id = stack_end;
 CREATE VIEW markers AS
   SELECT kind, marker_names.name AS name, start_ns / 1e9 AS start, end_ns / 1e9 AS end, count, value,
-         processes.rank AS rank, pid, tid
+         processes.rank AS rank, pid, tid, elapsed_ns / 1e9 AS elapsed
   FROM marker_events JOIN marker_names ON marker_names.id = marker_events.name JOIN threads ON threads.id = thread
   JOIN processes ON processes.id = threads.process;
 CREATE VIEW completeness AS

@@ -15,6 +15,9 @@ constexpr size_t kMaxEventsAtOnce = size_t{1} << 17;
 constexpr size_t kEventsInFullLanes =
     size_t{CANDOR_LANES} * (CANDOR_LANE_CELLS + 1);  // With those read ahead
 
+// After a drop, smaller events can fill the lane's last cells, and those of the event that we read meanwhile.
+constexpr uint64_t kGapCells = uint64_t{2} * (1 + CANDOR_SPARE_CELLS);
+
 constexpr const char* kCannotCreate = "markers will not be recorded, since their memory cannot be created";
 
 uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
@@ -36,7 +39,10 @@ MarkerReader::MarkerReader() : file_(memfd_create(CANDOR_MEMORY_NAME, MFD_CLOEXE
   // This keeps the target from shrinking the memory under us.
   if (fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
     throw_system_error(kCannotCreate);
-  for (Lane& lane : lanes_) lane.window = map_first_window();
+  for (uint32_t index = 0; index < lanes_.size(); ++index) {
+    lanes_[index].window = map_first_window();
+    lanes_[index].next = {.time = created_, .lane = index};
+  }
   first_window_ = map_first_window();
   memory_ = reinterpret_cast<candor_memory*>(first_window_.get());
   memory_->magic = CANDOR_MEMORY_MAGIC;
@@ -101,8 +107,27 @@ bool MarkerReader::give_up_on_cell(Lane& lane) {
   if (lane.skipping) return true;
   if (lane.unsealed_since == 0) lane.unsealed_since = now();
   if (now() - lane.unsealed_since < seal_timeout_) return false;
-  ++unreadable_;
+  ++unusable_;
   lane.skipping = true;
+  lane.gaps.push_front({lane.position, lane.position});
+  return true;
+}
+
+void MarkerReader::add_gap(Lane& lane, uint64_t head) {
+  const uint64_t start = head - std::min(head, kGapCells);
+  if (!lane.gaps.empty() && start <= lane.gaps.back().end)
+    lane.gaps.back().end = head;
+  else
+    lane.gaps.push_back({start, head});
+}
+
+/// If the lane's position has reached a new gap, makes that its `next`, at the time of its last event.
+bool MarkerReader::announce_gap(Lane& lane) {
+  while (!lane.gaps.empty() && lane.gaps.front().announced && lane.position >= lane.gaps.front().end)
+    lane.gaps.pop_front();
+  if (lane.gaps.empty() || lane.position < lane.gaps.front().start) return false;
+  if (std::exchange(lane.gaps.front().announced, true)) return false;
+  lane.next.kind = MarkerEvent::Kind::gap;
   return true;
 }
 
@@ -110,22 +135,38 @@ bool MarkerReader::give_up_on_cell(Lane& lane) {
 void MarkerReader::read_ahead(size_t index) {
   Lane& lane = lanes_[index];
   candor_lane& shared = memory_->lanes[index];
+  const uint64_t dropped = load(shared.dropped);
   const uint64_t head = load(shared.head);
-  if (lane.has_next || head == lane.position) return;
   const bool head_is_corrupt = head - lane.position > CANDOR_LANE_CELLS;
   if (head_is_corrupt) {
-    ++unreadable_;
+    ++unusable_;
     lane.position = head;
+    lane.gaps = {{head, head}};
   }
-  while (lane.position != head) {
-    lane.has_next = try_read(index, head);
+  if (std::exchange(lane.dropped_in_gaps, dropped) != dropped) add_gap(lane, head);
+  if (lane.has_next || (head == lane.position && lane.gaps.empty())) return;
+
+  while (true) {
+    lane.has_next = announce_gap(lane);
+    if (lane.has_next || lane.position == head) break;
+    const bool is_in_gap = !lane.gaps.empty() && lane.gaps.front().announced;
+    if (!try_read(index, head)) {
+      if (!give_up_on_cell(lane)) break;
+      ++lane.position;
+      continue;
+    }
+    lane.unsealed_since = 0;
+    lane.skipping = false;
+    const bool is_of_region =
+        lane.next.kind == MarkerEvent::Kind::begin || lane.next.kind == MarkerEvent::Kind::end;
+    lane.has_next = !(is_in_gap && is_of_region);
     if (lane.has_next) break;
-    const bool skip = give_up_on_cell(lane);
-    if (!skip) return;
-    ++lane.position;
+    ++unusable_;
   }
-  lane.unsealed_since = 0;
-  lane.skipping = false;
+  if (lane.position == head) {
+    lane.unsealed_since = 0;
+    lane.skipping = false;
+  }
   // Release: we have finished with these cells.
   __atomic_store_n(&shared.tail, lane.position, __ATOMIC_RELEASE);
 }
@@ -155,7 +196,7 @@ void MarkerReader::read_until(Nanos time, const std::function<void(const MarkerE
 uint32_t MarkerReader::failed_pid() const { return static_cast<uint32_t>(load(memory_->failed_pid)); }
 
 uint64_t MarkerReader::take_dropped() {
-  uint64_t dropped = std::exchange(unreadable_, 0);
+  uint64_t dropped = std::exchange(unusable_, 0);
   for (size_t index = 0; index < lanes_.size(); ++index) {
     const uint64_t count = load(memory_->lanes[index].dropped);
     dropped += std::min<uint64_t>(count - lanes_[index].dropped, UINT32_MAX);

@@ -5,9 +5,13 @@
 // with a number that depends on its position. An event is one cell, and its name fills those after it. We
 // read at `position`, and publish that as `tail`, which the writers do not pass. Each lane's next event is
 // read ahead, and the earliest of those is passed on.
+//
+// A writer that finds its lane full only counts the event in `dropped`. A lane stays full until we read on,
+// so the drop belongs just before the `head` that we see with the new count. There we pass on a gap.
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
@@ -41,13 +45,22 @@ class MarkerReader final : public MarkerSource {
   };
   using Window = std::unique_ptr<char, Unmap>;
 
+  /// Positions between whose events others were dropped. Its begins and ends cannot be paired.
+  struct Gap {
+    uint64_t start = 0;
+    uint64_t end = 0;
+    bool announced = false;
+  };
+
   struct Lane {
     Window window;  // It moves along with `position`, since our address space may be limited too.
     size_t window_number = 0;
     uint64_t position = 0;
-    uint64_t dropped = 0;      // As far as it has been reported
-    Nanos unsealed_since = 0;  // When the cell at `position` was first found unsealed
-    bool skipping = false;     // Searching for the next sealed event
+    uint64_t dropped = 0;          // As far as it has been reported
+    uint64_t dropped_in_gaps = 0;  // As far as `gaps` covers it
+    std::deque<Gap> gaps;          // They do not overlap, so the size of a lane bounds their number.
+    Nanos unsealed_since = 0;      // When the cell at `position` was first found unsealed
+    bool skipping = false;         // Searching for the next sealed event
     bool has_next = false;
     MarkerEvent next;
   };
@@ -57,6 +70,8 @@ class MarkerReader final : public MarkerSource {
   Lane* earliest_lane(Nanos until);
   void read_ahead(size_t index);
   bool give_up_on_cell(Lane& lane);
+  static void add_gap(Lane& lane, uint64_t head);
+  static bool announce_gap(Lane& lane);
   bool try_read(size_t index, uint64_t head);
 
   Fd file_;
@@ -66,7 +81,7 @@ class MarkerReader final : public MarkerSource {
   Nanos created_ = now();
   Nanos checked_at_ = 0;  // No event is later than the clock was then.
   Nanos seal_timeout_ = kSecond;
-  uint64_t unreadable_ = 0;
+  uint64_t unusable_ = 0;  // Events that were unreadable, or inside a gap
 };
 
 }  // namespace candor

@@ -9,7 +9,8 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
-#include <cstring>
+
+#include "collector/sources/fields.h"
 
 namespace candor {
 namespace {
@@ -17,52 +18,17 @@ namespace {
 constexpr size_t kCommonBytes = sizeof(TaskId) + sizeof(Nanos);  // kRecordFields
 constexpr size_t kSmallestRecord = sizeof(perf_event_header) + kCommonBytes;
 
-/// Reading past the end gives zeros, and makes the record `overrun`.
-class Fields {
- public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
-
-  template <class T>
-  T take() {
-    T value{};
-    const std::string_view bytes = take_bytes(sizeof value);
-    if (!overrun) std::memcpy(&value, bytes.data(), sizeof value);
-    return value;
-  }
-  void prefetch_end() const { __builtin_prefetch(rest_.data() + rest_.size() - 1); }
-  void skip_word() { take_bytes(sizeof(uint64_t)); }
-  std::string_view take_bytes(uint64_t count) {
-    overrun |= count > rest_.size();
-    if (overrun) return {};
-    const std::string_view bytes = rest_.substr(0, count);
-    rest_.remove_prefix(count);
-    return bytes;
-  }
-  std::span<const uint64_t> take_words(uint64_t count) {
-    // No record holds that many, and the limit keeps the product from overflowing.
-    const uint64_t limited_count = std::min<uint64_t>(count, UINT16_MAX);
-    const std::string_view bytes = take_bytes(limited_count * sizeof(uint64_t));
-    return {reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / sizeof(uint64_t)};
-  }
-  std::string_view text() const { return rest_.substr(0, rest_.find('\0')); }
-
-  bool overrun = false;
-
- private:
-  std::string_view rest_;
-};
-
 /// The sample holds running totals for its thread on this CPU. Returns their growth since its last one.
 RecordSource::Counts take_group_counts(Fields& in, RecordSource& source, uint32_t tid) {
   const auto event_count = in.take<uint64_t>();
-  in.overrun |= event_count != source.counter_count;
-  in.skip_word();  // The time that the group has run
+  in.require(event_count == source.counter_count);
+  in.take_word();  // The time that the group has run
 
   RecordSource::Counts growth{};
   RecordSource::Counts& last_totals = source.last_read[tid];
-  for (size_t i = 0; i < source.counter_count && !in.overrun; ++i) {
+  for (size_t i = 0; i < source.counter_count && !in.overrun(); ++i) {
     const auto total = in.take<uint64_t>();
-    if (source.counts_lost) in.skip_word();
+    if (source.counts_lost) in.take_word();
     const bool is_new_thread = total < last_totals[i];  // It has the id of one that ended.
     growth[i] = is_new_thread ? total : total - last_totals[i];
     last_totals[i] = total;
@@ -104,13 +70,13 @@ std::string_view take_stack(Fields& in) {
   if (reserved == 0) return {};
   const std::string_view window = in.take_bytes(reserved);
   const auto copied = in.take<uint64_t>();
-  in.overrun |= copied > reserved;
+  in.require(copied <= reserved);
   return window.substr(0, copied);
 }
 
 bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
-  in.prefetch_end();  // The size of the stack is there, many pages away.
-  RawSample sample{.cpu = source.cpu, .kind = source.kind};
+  __builtin_prefetch(&in.rest().back());  // The size of the stack is there, many pages away.
+  RawSample sample{.cpu = source.cpu, .kind = source.kind, .from_fast_clock = source.is_fast_clock};
   if (source.kind == SampleKind::cpu) sample.weight = static_cast<Nanos>(source.period);
   sample.task = in.take<TaskId>();
   sample.time = in.take<Nanos>();
@@ -118,7 +84,7 @@ bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
   sample.kernel_frames = take_kernel_frames(in);
   take_registers(in, sample);
   sample.stack = take_stack(in);
-  if (in.overrun) return false;
+  if (in.overrun()) return false;
   sink.on_sample(sample);
   return true;
 }
@@ -132,7 +98,7 @@ bool dispatch_mapping(Fields in, Nanos time, EventSink& sink) {
     uint32_t protection, flags;
   };
   const auto body = in.take<Body>();
-  if (in.overrun) return false;
+  if (in.overrun()) return false;
   sink.on_mapping({time, body.task.pid, body.task.tid, body.start, body.size, body.offset,
                    makedev(body.major, body.minor), body.inode, in.text()});
   return true;
@@ -143,7 +109,7 @@ ParsedRecord dispatch_task(Fields in, bool is_fork, Nanos time, EventSink& sink)
     uint32_t pid, parent_pid, tid, parent_tid;
   };
   const auto body = in.take<Body>();
-  if (in.overrun) return {.malformed = true};
+  if (in.overrun()) return {.malformed = true};
   const TaskId task{body.pid, body.tid};
   if (is_fork) {
     sink.on_fork(time, {body.parent_pid, body.parent_tid}, task);
@@ -155,7 +121,7 @@ ParsedRecord dispatch_task(Fields in, bool is_fork, Nanos time, EventSink& sink)
 
 bool dispatch_name(Fields in, bool is_exec, Nanos time, EventSink& sink) {
   const auto task = in.take<TaskId>();
-  if (in.overrun) return false;
+  if (in.overrun()) return false;
   sink.on_name(time, task, in.text(), is_exec);
   return true;
 }
@@ -167,7 +133,7 @@ Switch kind_of_switch(const perf_event_header& header) {
 
 ParsedRecord parse_lost_count(Fields in) {
   const auto lost = in.take<uint64_t>();
-  return {.malformed = in.overrun, .lost = lost};
+  return {.malformed = in.overrun(), .lost = lost};
 }
 
 }  // namespace
@@ -184,7 +150,10 @@ ParsedRecord dispatch_record(std::string_view record, RecordSource& source, Even
   if (record.size() < kSmallestRecord) return {.malformed = true};
   const auto header = Fields(record).take<perf_event_header>();
   record.remove_prefix(sizeof header);
-  if (header.type == PERF_RECORD_SAMPLE) return {.malformed = !dispatch_sample(Fields(record), source, sink)};
+  if (header.type == PERF_RECORD_SAMPLE)
+    return {.malformed = !dispatch_sample(Fields(record), source, sink), .is_sample = true};
+  // Its ring overflows only in the part of a burst that does not count.
+  if (source.is_fast_clock && header.type == PERF_RECORD_LOST) return {};
 
   const size_t own_bytes = record.size() - kCommonBytes;
   Fields in(record.substr(0, own_bytes));
@@ -192,7 +161,7 @@ ParsedRecord dispatch_record(std::string_view record, RecordSource& source, Even
   const auto task = common.take<TaskId>();
   const auto time = common.take<Nanos>();
   switch (header.type) {
-    case PERF_RECORD_SWITCH: sink.on_switch(time, task, kind_of_switch(header)); return {};
+    case PERF_RECORD_SWITCH: sink.on_switch(time, task, kind_of_switch(header), source.cpu); return {};
     case PERF_RECORD_MMAP2: return {.malformed = !dispatch_mapping(in, time, sink)};
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: return dispatch_task(in, header.type == PERF_RECORD_FORK, time, sink);
@@ -204,7 +173,7 @@ ParsedRecord dispatch_record(std::string_view record, RecordSource& source, Even
       sink.on_loss({.cause = Cause::throttled, .amount = 1, .start = time, .end = time});
       return {};
     case PERF_RECORD_LOST:
-      in.skip_word();  // The event's id
+      in.take_word();  // The event's id
       return parse_lost_count(in);
     case PERF_RECORD_LOST_SAMPLES: return parse_lost_count(in);
     default: return {};

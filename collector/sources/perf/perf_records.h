@@ -25,6 +25,7 @@ struct RecordSource {
   uint16_t cpu = 0;
   SampleKind kind = SampleKind::cpu;
   uint64_t period = 0;
+  bool is_fast_clock = false;
   size_t first_counter = 0;  // Its events' places among the recording's
   size_t counter_count = 0;
   bool reads_group = false;  // Samples hold each event's count for their thread on this CPU.
@@ -36,6 +37,7 @@ struct RecordSource {
 
 struct ParsedRecord {
   bool malformed = false;
+  bool is_sample = false;
   uint64_t lost = 0;  // Records that the kernel says it dropped before this one
   uint32_t ended_thread = 0;
 };

@@ -8,7 +8,6 @@
 // The kernel announces a loss only before a ring's next record, which may be late or never come. So we also
 // watch how much room each ring has left, and at the end ask the kernel for its own count.
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include <deque>
 
 #include "collector/host/procfs.h"
+#include "collector/sources/perf/bursts.h"
 #include "collector/sources/perf/perf_streams.h"
 
 namespace candor {
@@ -24,7 +24,6 @@ namespace {
 using Kind = PerfStream::Kind;
 
 constexpr size_t kLargestHistoryRecord = PATH_MAX + 256;
-constexpr size_t kSampleOverhead = 512;
 constexpr size_t kSwitchRecordRoom = 64;   // With the record of loss that would precede it
 constexpr double kScheduledEnough = 0.98;  // Below this share of the time, a counter was multiplexed.
 constexpr double kSampledEnough = 0.9;     // The share of an event's count that should be in samples
@@ -73,7 +72,11 @@ Totals read_totals(const PerfStream& stream) {
 class PerfSampler final : public Source {
  public:
   PerfSampler(const SamplerSettings& settings, const SampledProcess& process)
-      : events_(settings.events), process_(process), open_(settings, process), scales_(events_.size(), 1) {
+      : events_(settings.events),
+        process_(process),
+        open_(settings, process),
+        bursts_(open_),
+        scales_(events_.size(), 1) {
     for (PerfStream& stream : open_.streams) readers_.push_back({stream, now()});
   }
 
@@ -85,14 +88,17 @@ class PerfSampler final : public Source {
   }
 
   std::vector<int> descriptors() const override {
-    std::vector<int> all;
-    all.reserve(open_.streams.size());
+    std::vector<int> all{bursts_.descriptor()};
     for (const PerfStream& stream : open_.streams) all.push_back(stream.leaders[0].get());
     return all;
   }
 
   Nanos drain(EventSink& sink) override {
     if (process_.attach && drained_until_ == 0) introduce_threads(sink);
+    bursts_.step();
+    const bool fast_rings_are_new = open_.fast_ring_bytes != 0 && readers_.size() == open_.streams.size();
+    if (fast_rings_are_new)
+      for (PerfStream& stream : open_.fast_streams) readers_.push_back({stream, now()});
     const Nanos until = now();
     drain_until(until, sink);
     return until;
@@ -107,10 +113,11 @@ class PerfSampler final : public Source {
 
   void stop(EventSink& sink) override {
     const Nanos clock = cpu_clock();
-    for (const PerfStream& stream : open_.streams)
-      for (const Fd& leader : stream.leaders) ioctl(leader.get(), PERF_EVENT_IOC_DISABLE, 0);
+    bursts_.stop();
+    for (const PerfStream& stream : open_.streams) stream.set_enabled(false);
     drain_until(INT64_MAX, sink);
-    for (Reader& reader : readers_) report_unannounced_loss(reader, sink);
+    for (Reader& reader : readers_)
+      if (reader.stream.kind != Kind::fast_clock) report_unannounced_loss(reader, sink);
     for (size_t i = 0; i < events_.size(); ++i) audit_counter(i, clock, sink);
   }
 
@@ -136,7 +143,7 @@ class PerfSampler final : public Source {
       if (!status || status->exiting) continue;
       const TaskId task{process_.pid, tid};
       sink.on_name(time, task, status->name, false);
-      sink.on_switch(time, task, status->state == 'R' ? Switch::in : Switch::blocked);
+      sink.on_switch(time, task, status->state == 'R' ? Switch::in : Switch::blocked, status->processor);
     }
   }
 
@@ -145,7 +152,7 @@ class PerfSampler final : public Source {
     const uint64_t lost = read_totals(stream).lost;
     if (lost > reader.lost) {
       const uint64_t unannounced = lost - reader.lost;
-      // Linux 7.3 also counts samples that its timer never took. They are told apart by the ring's room.
+      // Linux 7.3 can count samples as lost although the ring had room. No record of history is gone then.
       const size_t largest_sample =
           open_.window_bytes + kMaxKernelFrames * sizeof(uint64_t) + kSampleOverhead;
       const bool had_room = stream.kind == Kind::clock && stream.ring.least_free_bytes() >= largest_sample;
@@ -234,8 +241,10 @@ class PerfSampler final : public Source {
   }
 
   void pass_on_next(Reader& reader, EventSink& sink) {
+    bursts_.announce(reader.next_time, sink);
     const ParsedRecord parsed = dispatch_record(reader.next, reader.stream.source, sink);
     const Nanos time = std::max(reader.last_time, reader.next_time);
+    bursts_.observe(parsed, reader.stream.kind, time);
     if (parsed.malformed || parsed.lost != 0) {
       report_loss(reader, parsed.lost, time, sink);
       note_gap(reader, sink);
@@ -268,11 +277,13 @@ class PerfSampler final : public Source {
       else
         heap_.pop_back();
     }
+    bursts_.announce(until, sink);
   }
 
   std::vector<EventSpec> events_;
   SampledProcess process_;
   PerfStreams open_;
+  Bursts bursts_;
   std::deque<Reader> readers_;
   std::vector<Reader*> heap_;
   std::vector<float> scales_;

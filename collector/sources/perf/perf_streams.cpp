@@ -12,6 +12,7 @@
 #include "collector/host/machine.h"
 #include "collector/host/procfs.h"
 #include "collector/sources/perf/perf_event.h"
+#include "collector/sources/periods.h"
 
 namespace candor {
 namespace {
@@ -25,6 +26,11 @@ constexpr size_t kSmallestWindow = 8 * kKiB;
 constexpr size_t kLargestWindow = 32 * kKiB;
 constexpr uint64_t kRingsPerSecond = 6;  // A ring should hold at least a sixth of a second.
 constexpr size_t kSwitchRingDivisor = 16;
+constexpr Nanos kShortestPeriod = 10 * kMicrosecond;  // The kernel's clocks go no faster.
+constexpr Nanos kFastPeriodDivisor = 20;
+constexpr Nanos kShortestFastPeriod = 50 * kMicrosecond;  // An interrupt can take half of that.
+constexpr size_t kLargestFastRing = 256 * kKiB;
+constexpr size_t kLargestFastWindow = 16 * kKiB;
 constexpr int kAttachAttempts = 5;
 constexpr int kDefaultMlockKiB = 516;  // Of kernel.perf_event_mlock_kb
 constexpr const char* kDevices = "/sys/bus/event_source/devices";
@@ -45,6 +51,25 @@ perf_event_attr attr_of(const EventSpec& event, int cpu, bool with_kernel) {
   return attr;
 }
 
+/// The mapping is a control page and then the ring, which all of the stream's leaders write to. False if it
+/// does not fit the allowance.
+bool map_ring(PerfStream& stream, size_t ring_bytes) {
+  const size_t page = getpagesize();
+  const int owner = stream.leaders.front().get();
+  void* address = mmap(nullptr, page + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
+  if (address == MAP_FAILED && (errno == EPERM || errno == ENOMEM)) return false;
+  if (address == MAP_FAILED) throw_system_error("cannot map the kernel's buffer");
+  stream.mapping = {address, Unmap{page + ring_bytes}};
+  stream.ring = {static_cast<perf_event_mmap_page*>(address),
+                 {static_cast<const char*>(address) + page, ring_bytes}};
+  for (const Fd& leader : std::span(stream.leaders).subspan(1))
+    if (ioctl(leader.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
+      throw_system_error("cannot share the kernel's buffer among threads");
+  return true;
+}
+
+size_t fast_window_bytes(const PerfStreams& open) { return std::min(open.window_bytes, kLargestFastWindow); }
+
 class Opener {
  public:
   Opener(PerfStreams& out, const SamplerSettings& settings, const SampledProcess& process)
@@ -56,9 +81,9 @@ class Opener {
 
   void open() {
     probe_kernel();
-    choose_period();
+    choose_periods();
     check_events();
-    const uint64_t rate = kSecond / out_.period;
+    const uint64_t rate = kSecond / nominal_period_;
     out_.ring_bytes = first_ring_size(rate);
     // A thread that starts while we attach may or may not inherit the events, so then we begin again.
     for (int attempt = 0; attempt < kAttachAttempts; ++attempt) {
@@ -90,15 +115,23 @@ class Opener {
 
   bool clock_leads() const { return !settings_.events.empty() && settings_.events[0].is_clock(); }
 
-  void choose_period() {
-    if (clock_leads() && settings_.period)
-      out_.period = static_cast<Nanos>(*settings_.period);
-    else
-      out_.period = static_cast<Nanos>(kSecond / settings_.rate.value_or(kDefaultRate));
+  void choose_periods() {
+    const bool has_own_period = clock_leads() && settings_.period;
+    const auto nominal = static_cast<Nanos>(has_own_period ? *settings_.period
+                                                           : kSecond / settings_.rate.value_or(kDefaultRate));
     const auto highest_rate = kernel_setting("perf_event_max_sample_rate");
-    if (highest_rate && kSecond / out_.period > *highest_rate)
+    if (highest_rate && kSecond / nominal > *highest_rate)
       throw Error(fmt::format("--rate {} is above kernel.perf_event_max_sample_rate, which is {}",
-                              kSecond / out_.period, *highest_rate));
+                              kSecond / nominal, *highest_rate));
+    const Nanos shortest = std::max(highest_rate ? kSecond / *highest_rate : 0, kShortestPeriod);
+
+    std::mt19937_64 random{std::random_device()()};
+    nominal_period_ = nominal;
+    out_.period = draw_clock_period(nominal, shortest, random);
+    out_.fast_period = std::max({out_.period / kFastPeriodDivisor, kShortestFastPeriod, 2 * shortest});
+    for (const EventSpec& event : settings_.events)
+      event_periods_.push_back(event.is_clock() ? out_.period
+                                                : draw_event_period(nominal_period_of(event), random));
   }
 
   void check_events() const {
@@ -151,15 +184,13 @@ class Opener {
 
   /// How many times longer than their defaults the periods are, going by --period or else by --rate.
   double period_factor() const {
-    if (!settings_.period) return to_seconds(out_.period) * kDefaultRate;
+    if (!settings_.period) return to_seconds(nominal_period_) * kDefaultRate;
     return static_cast<double>(*settings_.period) / static_cast<double>(settings_.events[0].period);
   }
 
   /// All events are slowed or hastened alike.
-  uint64_t period_of(size_t index) const {
-    const EventSpec& event = settings_.events[index];
-    if (index == 0 && settings_.period) return *settings_.period;
-    if (event.is_clock()) return out_.period;
+  uint64_t nominal_period_of(const EventSpec& event) const {
+    if (&event == &settings_.events.front() && settings_.period) return *settings_.period;
     const auto scaled = static_cast<uint64_t>(static_cast<double>(event.period) * period_factor());
     return std::max<uint64_t>(scaled, 1);
   }
@@ -184,6 +215,7 @@ class Opener {
   /// False if the rings do not fit the allowance.
   bool open_streams(uint64_t rate) {
     out_.streams.clear();
+    out_.fast_streams.clear();
     out_.clocks.clear();
     const size_t bytes_per_sample = out_.ring_bytes * kRingsPerSecond / rate;
     out_.window_bytes = std::clamp<size_t>(bytes_per_sample / kKiB * kKiB, kSmallestWindow, kLargestWindow);
@@ -191,7 +223,42 @@ class Opener {
       Fd clock = open_for(inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel), tid, -1);
       if (clock) out_.clocks.push_back(std::move(clock));
     }
-    return std::ranges::all_of(cpus_, [&](int cpu) { return open_cpu(cpu); });
+    if (!std::ranges::all_of(cpus_, [&](int cpu) { return open_cpu(cpu); })) return false;
+    // A leading clock's samples carry the counters, and so cannot give way to those of bursts.
+    const bool bursts_help = out_.period > kSamplesPerBurst * out_.fast_period && !clock_leads();
+    if (settings_.bursts && bursts_help && has_files_to_spare()) open_fast_clocks();
+    return true;
+  }
+
+  /// The collector still has to open the program's files.
+  bool has_files_to_spare() const {
+    constexpr size_t kEventsPerCpu = 3;
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return out_.threads.size() * cpus_.size() * (kEventsPerCpu + settings_.events.size()) <
+           files.rlim_cur / 2;
+  }
+
+  /// They stay off until a burst. A thread or a CPU that has the regular clock must have this one too.
+  void open_fast_clocks() {
+    perf_event_attr attr =
+        sampling(inherited_event(PERF_COUNT_SW_CPU_CLOCK, out_.with_kernel), out_.fast_period);
+    attr.enable_on_exec = 0;
+    attr.sample_stack_user = fast_window_bytes(out_);
+    attr.watermark = 1;
+    attr.wakeup_watermark = kLargestFastRing;  // Nobody waits for it.
+    for (const PerfStream& regular : out_.streams) {
+      if (regular.kind != PerfStream::Kind::clock) continue;
+      PerfStream stream{.kind = PerfStream::Kind::fast_clock, .source = source_on(regular.source.cpu, 0)};
+      stream.source.period = out_.fast_period;
+      stream.source.is_fast_clock = true;
+      for (const uint32_t tid : out_.threads) {
+        Fd leader = open_event(attr, tid, stream.source.cpu);
+        if (!leader && errno != ESRCH) return out_.fast_streams.clear();
+        if (leader) stream.leaders.push_back(std::move(leader));
+      }
+      if (!stream.leaders.empty()) out_.fast_streams.push_back(std::move(stream));
+    }
   }
 
   /// This and the next three are false if a ring does not fit.
@@ -228,7 +295,7 @@ class Opener {
   bool open_counters(int cpu, size_t first, size_t count, size_t ring_bytes) {
     RecordSource source = source_on(cpu, count);
     source.kind = SampleKind::counter;
-    source.period = period_of(first);
+    source.period = event_periods_[first];
     source.first_counter = first;
     const perf_event_attr leader = attr_of(settings_.events[first], cpu, out_.with_kernel);
     return open_stream(PerfStream::Kind::counters, sampling(leader, source.period), source, ring_bytes);
@@ -279,37 +346,19 @@ class Opener {
         const perf_event_attr member = attr_of(events[i], source.cpu, out_.with_kernel);
         stream.members.push_back(open_for(member, tid, source.cpu, &events[i], leader.get()));
       }
-      if (stream.leaders.empty()) {
-        if (!map_ring(leader, ring_bytes, stream)) return false;
-      } else {
-        share_ring(leader, stream);
-      }
       stream.leaders.push_back(std::move(leader));
     }
-    if (!stream.leaders.empty()) out_.streams.push_back(std::move(stream));
-    return true;
-  }
-
-  static void share_ring(const Fd& event, const PerfStream& stream) {
-    if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, stream.leaders[0].get()) != 0)
-      throw_system_error("cannot share the kernel's buffer among threads");
-  }
-
-  /// The mapping is a control page and then the ring. False if it does not fit the allowance.
-  static bool map_ring(const Fd& event, size_t ring_bytes, PerfStream& stream) {
-    const size_t page = getpagesize();
-    void* address = mmap(nullptr, page + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
-    if (address == MAP_FAILED && (errno == EPERM || errno == ENOMEM)) return false;
-    if (address == MAP_FAILED) throw_system_error("cannot map the kernel's buffer");
-    stream.mapping = {address, Unmap{page + ring_bytes}};
-    stream.ring = {static_cast<perf_event_mmap_page*>(address),
-                   {static_cast<const char*>(address) + page, ring_bytes}};
+    if (stream.leaders.empty()) return true;
+    if (!map_ring(stream, ring_bytes)) return false;
+    out_.streams.push_back(std::move(stream));
     return true;
   }
 
   PerfStreams& out_;
   const SamplerSettings& settings_;
   const SampledProcess& process_;
+  Nanos nominal_period_ = 0;
+  std::vector<uint64_t> event_periods_;
   std::vector<int> cpus_;
   std::vector<int> usual_cpus_;  // A rank that its launcher has bound gets small rings on the others.
 };
@@ -320,6 +369,25 @@ void Unmap::operator()(void* address) const { munmap(address, bytes); }
 
 PerfStreams::PerfStreams(const SamplerSettings& settings, const SampledProcess& process) {
   Opener(*this, settings, process).open();
+}
+
+void PerfStream::set_enabled(bool enabled) const {
+  for (const Fd& leader : leaders)
+    ioctl(leader.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool PerfStreams::map_fast_rings() {
+  for (size_t bytes = kLargestFastRing; fast_ring_bytes == 0 && bytes >= kSmallestRing; bytes /= 2) {
+    if (std::ranges::all_of(fast_streams, [&](PerfStream& stream) { return map_ring(stream, bytes); }))
+      fast_ring_bytes = bytes;
+    else
+      for (PerfStream& stream : fast_streams) stream.mapping.reset();
+  }
+  return fast_ring_bytes != 0;
+}
+
+Nanos PerfStreams::longest_burst() const {
+  return static_cast<Nanos>(fast_ring_bytes / (fast_window_bytes(*this) + kSampleOverhead)) * fast_period;
 }
 
 std::optional<std::string> why_not_countable(const EventSpec& event, bool with_kernel) {

@@ -3,7 +3,8 @@
 //   - a ring for the clock's samples and the history of processes,
 //   - one for context switches, so that a flood of those pushes nothing else out,
 //   - with `-e`, one for the group of counters, or one for each counter if the kernel cannot read a
-//     group in the samples of inherited events (before Linux 6.12).
+//     group in the samples of inherited events (before Linux 6.12),
+//   - one for the fast clock of bursts.h, which is mapped only when it is first needed.
 #pragma once
 
 #include <memory>
@@ -15,13 +16,19 @@
 
 namespace candor {
 
+/// What a sample takes in a ring, beside its copy of the stack.
+inline constexpr size_t kSampleOverhead = 512;
+
 struct Unmap {
   size_t bytes = 0;
   void operator()(void* address) const;
 };
 
 struct PerfStream {
-  enum class Kind : uint8_t { clock, switches, counters };
+  enum class Kind : uint8_t { clock, switches, counters, fast_clock };
+
+  /// Also for every thread that has inherited the events.
+  void set_enabled(bool enabled) const;
 
   Kind kind = Kind::clock;
   std::vector<Fd> leaders;  // One for each thread that was attached to; all write to the first one's ring.
@@ -35,15 +42,23 @@ struct PerfStreams {
   /// Throws SamplerDenied if perf events are, and an Error for an event that cannot be counted.
   PerfStreams(const SamplerSettings& settings, const SampledProcess& process);
 
+  /// False if there is no locked memory for them.
+  bool map_fast_rings();
+  /// How long the fast clock can run before its ring may be full.
+  Nanos longest_burst() const;
+
   std::vector<PerfStream> streams;
+  std::vector<PerfStream> fast_streams;  // Empty where bursts are not wanted, or not possible
   std::vector<Fd> clocks;         // They count the CPU time of each attached thread and all that it creates.
   std::vector<uint32_t> threads;  // That were attached to
   Nanos period = 0;
+  Nanos fast_period = 0;
   bool with_kernel = false;
   bool counts_lost = false;
   bool reads_groups = false;
   size_t ring_bytes = 0;
   size_t window_bytes = 0;
+  size_t fast_ring_bytes = 0;  // Zero until they are mapped
 };
 
 /// Nothing if `event` can be sampled here, and otherwise the reason.

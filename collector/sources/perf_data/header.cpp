@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 
 namespace candor::perf_data {
 namespace {

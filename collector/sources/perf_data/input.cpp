@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 #include "schemas/base/error.h"
 #include "schemas/base/text.h"
 #include "schemas/base/units.h"

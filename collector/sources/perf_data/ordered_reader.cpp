@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 #include "collector/sources/perf_data/record_layout.h"
 #include "schemas/base/error.h"
 

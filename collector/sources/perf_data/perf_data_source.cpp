@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 #include "schemas/base/text.h"
 
 namespace candor::perf_data {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 #include "collector/sources/perf_data/format.h"
 #include "schemas/base/error.h"
 #include "schemas/base/units.h"

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "collector/sources/perf_data/fields.h"
+#include "collector/sources/fields.h"
 
 namespace candor::perf_data {
 namespace {

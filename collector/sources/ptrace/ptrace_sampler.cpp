@@ -4,11 +4,10 @@
 //
 // So the weights come from the kernel's count of each thread's CPU time, not from the number of ticks. A stop
 // that is late or skipped loses nothing: its time goes to the next sample, or is reported as a loss.
-#include <sys/timerfd.h>
-
 #include <random>
 
 #include "collector/sources/ptrace/tracer.h"
+#include "collector/sources/timer.h"
 
 namespace candor {
 namespace {
@@ -19,18 +18,10 @@ constexpr int kIntervalPerTickCost = 10;          // So ticks take at most a ten
 constexpr Nanos kSkidNoise = 250 * kMillisecond;  // What chance alone can misplace in a short run
 constexpr int kSkidShareDivisor = 20;             // Skid is reported from a twentieth of the CPU time.
 
-Fd make_tick_timer() {
-  Fd timer(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-  if (!timer) throw_system_error("cannot set up the ptrace sampler");
-  return timer;
-}
-
 class PtraceSampler final : public Source, private Tracer::Listener {
  public:
   PtraceSampler(const SamplerSettings& settings, const SampledProcess& process)
-      : period_(kSecond / static_cast<Nanos>(settings.rate.value_or(kDefaultPtraceRate))),
-        timer_(make_tick_timer()),
-        tracer_(process) {
+      : period_(kSecond / static_cast<Nanos>(settings.rate.value_or(kDefaultPtraceRate))), tracer_(process) {
     for (auto& [tid, thread] : tracer_.threads()) open_account(thread);
     schedule_tick(now(), period_);
   }
@@ -99,12 +90,12 @@ class PtraceSampler final : public Source, private Tracer::Listener {
     if (tracer_.started()) cpu_clock_ += std::max<Nanos>(thread.account.times.cpu - before.cpu, 0);
   }
 
-  /// The interval varies by an eighth, so that the ticks keep step with no loop.
+  /// The delays spread evenly over a whole interval. So a loop of that length, or of a fraction of it, is
+  /// next seen at a point that has nothing to do with the last.
   void schedule_tick(Nanos from, Nanos interval) {
-    std::uniform_int_distribution<Nanos> delay(interval * 7 / 8, interval * 9 / 8);
+    std::uniform_int_distribution<Nanos> delay(interval / 2, interval * 3 / 2);
     next_tick_ = from + delay(jitter_);
-    const itimerspec when{.it_value = {.tv_sec = next_tick_ / kSecond, .tv_nsec = next_tick_ % kSecond}};
-    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+    timer_.set(next_tick_);
   }
 
   void tick() {
@@ -138,7 +129,7 @@ class PtraceSampler final : public Source, private Tracer::Listener {
     if (!runnable) update_times(thread);
     // A thread that has had a turn since we last saw it asleep is in another wait.
     const bool in_another_wait = !runnable && thread.account.times.turns != seen.turns;
-    if (state != seen.state || in_another_wait) sink_->on_switch(time, task, state);
+    if (state != seen.state || in_another_wait) sink_->on_switch(time, task, state, seen.cpu);
     seen.state = state;
     seen.turns = thread.account.times.turns;
     if (runnable && !thread.tracee.in_transfer()) thread.request_stop();
@@ -181,14 +172,14 @@ class PtraceSampler final : public Source, private Tracer::Listener {
   }
 
   const Nanos period_;
-  Fd timer_;
+  Timer timer_;
   Tracer tracer_;
   EventSink* sink_ = nullptr;  // During `drain`
   bool sampling_ = true;
   Nanos next_tick_ = 0;
   Nanos cpu_clock_ = 0;
   Nanos misplaced_ = 0;  // By skid: see SkidGuard.
-  std::minstd_rand jitter_;
+  std::minstd_rand jitter_{std::random_device()()};
 };
 
 }  // namespace

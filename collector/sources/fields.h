@@ -1,11 +1,12 @@
-// Reads the fields of a perf.data structure, one after the other.
+// Reads the fields of one of perf's records or structures, one after the other.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 
-namespace candor::perf_data {
+namespace candor {
 
 /// Reading past the end gives zeros and empty text, and sets `overrun`.
 class Fields {
@@ -28,8 +29,16 @@ class Fields {
     rest_.remove_prefix(bytes.size());
     return bytes;
   }
+  /// In place, so the bytes must be aligned.
+  std::span<const uint64_t> take_words(uint64_t count) {
+    const std::string_view bytes = take_array(count, sizeof(uint64_t));
+    return {reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / sizeof(uint64_t)};
+  }
   /// A 32-bit length, and that many bytes of text padded with zeros.
   std::string_view take_string() { return Fields(take_bytes(take<uint32_t>())).text(); }
+
+  /// A field that contradicts the others counts as an overrun.
+  void require(bool condition) { overrun_ |= !condition; }
 
   std::string_view rest() const { return rest_; }
   /// The rest, up to the first zero byte.
@@ -42,4 +51,4 @@ class Fields {
   bool overrun_ = false;
 };
 
-}  // namespace candor::perf_data
+}  // namespace candor
