@@ -154,8 +154,15 @@ void add_check_options(CLI::App& app, Request& request) {
   app.option_defaults()->group("For `check`");
   Options options(app);
   app.add_flag("--strict", policy.strict, "Also fail on every `degraded` cause");
-  options.value("--fail-on", "CAUSES", "Also fail on these",
-                [&](const std::string& list) { add_causes(policy.fail_on, list); });
+  options.value("--fail-on", "CAUSES", "Also fail on these, or on `inconclusive`",
+                [&](const std::string& list) {
+                  for (const std::string_view name : split(list, ',')) {
+                    if (trim(name) == "inconclusive")
+                      policy.fail_on_inconclusive = true;
+                    else
+                      add_causes(policy.fail_on, std::string(name));
+                  }
+                });
   options.value("--allow", "CAUSES", "Do not fail on these",
                 [&](const std::string& list) { add_causes(policy.allow, list); });
   options.value("--allow-loss", "PERCENT", "Tolerate this much loss, if its size is known",

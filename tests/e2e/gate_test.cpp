@@ -44,6 +44,9 @@ TEST_CASE("diff matches across builds and clones, and has both sides' completene
   CHECK(diff.first() == "first");
   CHECK(diff.sum("first", "change") == near(0.4, relative(0.04)));
   CHECK(diff.sum("first", "baseline") == near(0.4, relative(0.04)));
+  CHECK(diff.sum("first", "change_share") == near(1, relative(0.06)));
+  for (const std::string title : {"Change %", "CPU noise", "Wall noise"})
+    CHECK_HAS(sh(analyze_command() + both), title);
   CHECK(diff.sum("first", "noise") == near(0.1 * diff.sum("first", "baseline"), relative(1e-6)));
   // Each run may be off by 2% of its own time, which is much of so small a change.
   CHECK(diff.sum("second", "change") == near(-0.1, absolute(0.02 * (0.5 + 0.4))));
@@ -99,18 +102,57 @@ int status_of(int now_ms, const std::vector<int>& baselines_ms, const std::strin
 }
 
 TEST_CASE("the gate fails growth only beyond both the threshold and the noise") {
-  // One baseline: the noise is 10%.
-  CHECK(status_of(21'900, {20'000}) == 0);
-  CHECK(status_of(22'100, {20'000}) == 1);
+  // All functions grow alike, so the first 15% could be the machine's.
+  CHECK(status_of(24'100, {20'000, 20'000, 20'000}) == 0);
+  CHECK(status_of(24'300, {20'000, 20'000, 20'000}) == 1);
   // The threshold is a share of the baseline, not of the run.
-  CHECK(status_of(23'900, {20'000}, "--max-regression 20%") == 0);
-  CHECK(status_of(24'100, {20'000}, "--max-regression 20%") == 1);
-  // Three baselines that agree leave only the threshold, and three that differ allow more.
-  CHECK(status_of(21'100, {20'000, 20'000, 20'000}) == 1);
-  CHECK(status_of(23'000, {19'500, 20'000, 20'500}) == 0);
+  CHECK(status_of(27'500, {20'000}, "--max-regression 20%") == 0);
+  CHECK(status_of(27'700, {20'000}, "--max-regression 20%") == 1);
+  // Two baselines that differ allow as much.
+  CHECK(status_of(25'000, {17'000, 23'000}) == 0);
+  CHECK(status_of(26'500, {17'000, 23'000}) == 1);
   // 385 samples resolve 5%.
   CHECK(status_of(385, {385}) == 0);
   CHECK(status_of(384, {385}) == 3);
+}
+
+TEST_CASE("an outcome that is in doubt is INCONCLUSIVE in every format, with what would settle it") {
+  const std::string junit = scratch("junit.xml");
+  const std::string one = fmt::format("check {} --baseline {} ", generate(0, 1, 5000), generate(0, 1, 5000));
+  const Analysis doubtful = analyze(one + "--junit " + junit);
+  CHECK(doubtful.status == 0);
+  CHECK(doubtful.facts.text("outcome") == "inconclusive");
+  CHECK_HAS(contents(junit), "<skipped message=\"INCONCLUSIVE");
+  const std::string text = sh(analyze_command() + one + "--format markdown");
+  CHECK_HAS(text, "INCONCLUSIVE");
+  CHECK_HAS(text, "at least 3 baselines");
+  CHECK(!contains(text, "PASS"));
+  CHECK(analyze(one + "--fail-on inconclusive --junit " + junit).status == 3);
+  CHECK_HAS(contents(junit), "<failure message=\"INCONCLUSIVE");
+
+  const std::string three = fmt::format("{} --baseline {} --baseline {} --fail-on inconclusive", one,
+                                        generate(0, 1, 5000), generate(0, 1, 5000));
+  CHECK(analyze(three).facts.text("outcome") == "pass");
+  CHECK(analyze("check " + stored_result("format-2-thinned-locks")).facts.text("outcome") == "untrusted");
+}
+
+TEST_CASE("on a drifting machine, the gate names a slower function and a lost pragma" *
+          doctest::test_suite("alone")) {
+  need_perf_events();
+  need("test $(nproc) -gt 1", "a lost pragma shows only on two cores");
+  const std::string paced = build("paced.c", "-fopenmp -DSTEPS=12");
+  const auto night = [&](const std::string& arguments) {
+    return record("--rate 2000", paced + " " + arguments).dir;
+  };
+  // With five, the noise seldom comes out large by chance.
+  std::string baselines;
+  for (const std::string pace : {"1", "1.07", "0.95", "1.04", "0.92"})
+    baselines += " --baseline " + night(pace);
+  for (const auto& [arguments, culprit] : {std::pair("0.95 1.35", "eos"), {"1.1 1 serial", "assemble"}}) {
+    const Analysis checked = analyze("check " + night(arguments) + baselines);
+    CHECK_MESSAGE(checked.facts.text("outcome") == "regression", checked.out);
+    CHECK(checked.first() == culprit);
+  }
 }
 
 TEST_CASE("a run that cannot be trusted is not called slower") {

@@ -44,17 +44,16 @@ ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyR
   return row;
 }
 
-/// How much longer the machine took for a fixed calibration loop, as a share; zero if unknown.
-double slowdown_of(const Tally& now, std::span<const Tally* const> baselines) {
-  double baseline_loop_time = 0;
-  for (const Tally* baseline : baselines) {
-    if (baseline->pace == 0 || now.pace == 0) return 0;
-    baseline_loop_time += baseline->pace / static_cast<double>(baselines.size());
-  }
-  return now.pace / baseline_loop_time - 1;
-}
-
 }  // namespace
+
+double probed_slowdown(const Tally& now, std::span<const Tally> baselines) {
+  double baseline_loop_time = 0;
+  for (const Tally& baseline : baselines) {
+    if (baseline.probe_time == 0 || now.probe_time == 0) return 0;
+    baseline_loop_time += baseline.probe_time / static_cast<double>(baselines.size());
+  }
+  return now.probe_time / baseline_loop_time - 1;
+}
 
 Change compare(Estimate now, std::span<const Estimate> baselines) {
   const auto count = static_cast<double>(baselines.size());
@@ -68,23 +67,23 @@ Change compare(Estimate now, std::span<const Estimate> baselines) {
   return {mean, now.value, std::max(noise_between_runs(baselines, mean), sampling_noise)};
 }
 
-Changes compare(const Tally& now, std::span<const Tally* const> baselines) {
+Changes compare(const Tally& now, std::span<const Tally> baselines) {
   std::map<std::string, TallyRow::Kind> kinds;
   std::vector<TallyRow> earlier;
   for (const auto& [name, row] : now.rows) kinds.emplace(name, row.kind);
-  for (const Tally* baseline : baselines) {
-    for (const auto& [name, row] : baseline->rows) kinds.emplace(name, row.kind);
-    earlier.push_back(baseline->whole);
+  for (const Tally& baseline : baselines) {
+    for (const auto& [name, row] : baseline.rows) kinds.emplace(name, row.kind);
+    earlier.push_back(baseline.whole);
   }
-  const double slowdown = slowdown_of(now, baselines);
+  const double slowdown = probed_slowdown(now, baselines);
   Changes changes{compare_row("[total]", TallyRow::Kind::label, now.whole, earlier, slowdown), {}, slowdown};
   for (const auto& entry : kinds) {
-    const auto row_in = [&](const Tally* tally) {
-      const auto found = tally->rows.find(entry.first);
-      return found != tally->rows.end() ? found->second : TallyRow();
+    const auto row_in = [&](const Tally& tally) {
+      const auto found = tally.rows.find(entry.first);
+      return found != tally.rows.end() ? found->second : TallyRow();
     };
     std::ranges::transform(baselines, earlier.begin(), row_in);
-    ChangeRow row = compare_row(entry.first, entry.second, row_in(&now), earlier, slowdown);
+    ChangeRow row = compare_row(entry.first, entry.second, row_in(now), earlier, slowdown);
     if (std::ranges::any_of(row.measures,
                             [](const Change& change) { return change.value > 0 || change.baseline > 0; }))
       changes.rows.push_back(std::move(row));

@@ -30,6 +30,9 @@ struct Change {
 
 Change compare(Estimate now, std::span<const Estimate> baselines);
 
+/// How much longer the machine took for the speed probe's loop, as a share; zero if unknown.
+double probed_slowdown(const Tally& now, std::span<const Tally> baselines);
+
 struct ChangeRow {
   std::string name;
   TallyRow::Kind kind = TallyRow::Kind::work;
@@ -45,6 +48,6 @@ struct Changes {
   double slowdown = 0;          // Of the machine itself, as a share; zero if unknown
 };
 
-Changes compare(const Tally& now, std::span<const Tally* const> baselines);
+Changes compare(const Tally& now, std::span<const Tally> baselines);
 
 }  // namespace candor

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "schemas/base/text.h"
+#include "viewer-core/query/contention.h"
 
 namespace candor {
 namespace {
@@ -65,6 +66,17 @@ double relative_variance(const Amounts& amounts, bool is_event_count) {
   if (is_event_count) return 1 / std::max(static_cast<double>(amounts.samples), 1.0);
   const auto cpu = static_cast<double>(amounts.cpu);
   return cpu > 0 ? amounts.cpu_squares / cpu / cpu : 0;
+}
+
+/// Threads that wait for each other lose all their delays if those come one after another, and the worst
+/// one's if they come together. The sum over many threads would excuse anything, so it is bounded.
+double foreign_delay_of(const Selection& selection, double all_preempted) {
+  constexpr double kMostOverEstimate = 3;
+  const Contention contention = find_contention(selection);
+  const double foreign = to_seconds(contention.foreign.preempted);
+  if (foreign == 0) return 0;
+  const double foreign_share = foreign / (foreign + to_seconds(contention.own.preempted));
+  return std::min(all_preempted * foreign_share, kMostOverEstimate * to_seconds(contention.foreign.saving));
 }
 
 /// Finds the rows of an entry.
@@ -136,15 +148,17 @@ Selection for_comparison(const Selection& selection, const std::string& metric) 
 }
 
 Tally::Tally(const Selection& selection, Dimension by)
-    : pace(mean_probe_time(selection.profile())), conditions(conditions_of(selection.profile())) {
+    : probe_time(mean_probe_time(selection.profile())), conditions(conditions_of(selection.profile())) {
   const Profile& profile = selection.profile();
   const Selection chosen = for_comparison(selection, selection.query().metric);
   TallyKeys keys(profile, by, rows);
   Amounts sampled;
   Nanos all_cpu = 0;
+  // Preemption is known only from single samples, which a split by region reads.
+  const bool was_preempted = profile.meta("preempted_ns") > profile.end / 100;
+  const Selection::Split split{.by_region = by == Dimension::region || was_preempted};
   // Only a selection in wall time shares that time among the ranks; its other amounts are the same.
-  for (const Entry& entry :
-       for_comparison(selection, "wall").totals({.by_region = by == Dimension::region})) {
+  for (const Entry& entry : for_comparison(selection, "wall").totals(split)) {
     const Amounts& amounts = entry.amounts;
     std::vector<TallyRow*> stack = keys.of(chosen, entry);
     const double values[] = {chosen.value(amounts), to_seconds(amounts.cpu), to_seconds(amounts.wall)};
@@ -157,6 +171,12 @@ Tally::Tally(const Selection& selection, Dimension by)
       self.variance += value * value * relative_variance(amounts, is_event_count);
       whole.self[measure].value += value;
     }
+    const bool is_spinning = entry.sampled && !profile.traits_of(entry.stack).is_useful();
+    for (TallyRow* row : {stack.front(), &whole}) {
+      if (is_spinning) row->spinning += to_seconds(amounts.cpu);
+      if (was_preempted) row->preempted += to_seconds(amounts.preempted);
+    }
+    if (!entry.sampled && amounts.cpu == 0) idle += to_seconds(amounts.wall);
     std::ranges::sort(stack);  // A row counts once, however often it is in the stack.
     for (TallyRow* row : std::span(stack.begin(), std::unique(stack.begin(), stack.end())))
       row->total += values[0];
@@ -167,6 +187,7 @@ Tally::Tally(const Selection& selection, Dimension by)
     const FunctionInfo& leaf = profile.functions[chosen.leaf_of(entry.stack).function];
     if (!leaf.named && profile.traits_of(entry.stack).is_useful()) nameless += to_seconds(amounts.cpu);
   }
+  if (was_preempted) foreign_delay = foreign_delay_of(for_comparison(selection, "cpu"), whole.preempted);
   samples = effective_samples(sampled, sampled);
   if (all_cpu > 0) nameless /= to_seconds(all_cpu);
   // The whole is measured, and only its division is sampled.

@@ -31,17 +31,26 @@ struct TallyRow {
   Kind kind = Kind::work;
   std::array<Estimate, 3> self{};  // By Measure
   double total = 0;                // Of the chosen metric, with callees
+  double spinning = 0;             // The part of its CPU time that is no useful work
+  double preempted = 0;            // Of all threads; zero where the run has too little to matter
+
+  Estimate& operator[](Measure measure) { return self[static_cast<size_t>(measure)]; }
+  const Estimate& operator[](Measure measure) const { return self[static_cast<size_t>(measure)]; }
+  double useful_cpu() const { return (*this)[Measure::cpu].value - spinning; }
 };
 
 struct Tally {
   /// `by` is function, module or region.
   Tally(const Selection& selection, Dimension by);
+  Tally() = default;
 
   std::map<std::string, TallyRow> rows;
   TallyRow whole;
-  double samples = 0;   // Of equal weight, that would say as much
-  double nameless = 0;  // The share of CPU time that is useful work in code without names
-  double pace = 0;      // The mean of the recordings' `RecordingInfo::pace`; zero if one has none
+  double samples = 0;        // Of equal weight, that would say as much
+  double nameless = 0;       // The share of CPU time that is useful work in code without names
+  double idle = 0;           // Wall time in which no thread worked
+  double foreign_delay = 0;  // A generous estimate of the wall time that other programs cost
+  double probe_time = 0;     // The mean of the recordings' `RecordingInfo::pace`; zero if one has none
   /// What must be equal for a comparison to mean anything: event, cores, ranks and window.
   std::map<std::string, std::string> conditions;
 };

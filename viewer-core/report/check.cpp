@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "schemas/base/units.h"
 
 namespace candor {
 namespace {
 
+constexpr double kNotablePace = 0.01;
 constexpr Cause kAlwaysFailing[] = {Cause::launch_failed, Cause::target_failed, Cause::interrupted,
                                     Cause::mixed_jobs, Cause::event_silent};
 
@@ -37,6 +39,7 @@ bool is_growth(const Finding& finding) { return !finding.metric.empty(); }
 
 std::string status_word(const Finding& finding) {
   if (finding.status != 0) return "fail";
+  if (finding.doubt != Doubt::none) return "inconclusive";
   return is_growth(finding) ? "pass" : "allowed";
 }
 
@@ -48,13 +51,15 @@ Table findings_table(const std::vector<Finding>& findings) {
                           {"baseline", ""},
                           {"self", ""},
                           {"change", ""},
-                          {"noise", ""}}};
+                          {"noise", ""},
+                          {"discounted_change", ""}}};
   for (const Finding& finding : findings) {
     const Change& change = finding.change;
     auto& row =
         table.rows.emplace_back(std::vector<Cell>{finding.name, status_word(finding), finding.reason});
     if (is_growth(finding))
-      row.insert(row.end(), {finding.metric, change.baseline, change.value, change.change(), change.noise});
+      row.insert(row.end(), {finding.metric, change.baseline, change.value, change.change(), change.noise,
+                             finding.discounted_change});
     row.resize(table.columns.size());
   }
   if (table.rows.empty())
@@ -62,14 +67,19 @@ Table findings_table(const std::vector<Finding>& findings) {
   return table;
 }
 
-std::string conclusion(const std::vector<Finding>& findings, int status) {
-  if (status == 0) return "PASS";
+std::string failure_words(const std::vector<Finding>& findings, int status) {
   std::vector<std::string> failed;
   for (const Finding& finding : findings)
     if (finding.status == status && std::ranges::count(failed, finding.name) == 0)
       failed.push_back(finding.name);
   const char* reason = status == kExitUntrusted ? "the data cannot be trusted" : "slower than the baseline";
   return fmt::format("FAIL: {} ({})", reason, fmt::join(failed, ", "));
+}
+
+std::string pace_note(double pace) {
+  return fmt::format(
+      "The machine seems to have been {:.1f}% {}. That is inferred, and taken out of the discounted changes.",
+      std::abs(pace - 1) * 100, pace > 1 ? "slower" : "faster");
 }
 
 }  // namespace
@@ -90,26 +100,38 @@ std::vector<Finding> judge_trust(const Completeness& completeness, const TrustPo
 CheckOutcome check(const Selection& selection, const Comparison* comparison, const TrustPolicy& policy) {
   Report report{Completeness(selection)};
   std::vector<Finding> findings = judge_trust(report.completeness, policy);
+  GrowthFindings growth;
   if (comparison) {
     report.baselines = comparison->baselines();
     report.notes.push_back(comparison->noise_note());
-    for (const auto judge : {judge_comparability, judge_regressions})
-      std::ranges::move(judge(*comparison, policy), std::back_inserter(findings));
+    std::ranges::move(judge_comparability(*comparison, policy), std::back_inserter(findings));
+    growth = judge_regressions(*comparison, policy);
+    std::ranges::move(growth.findings, std::back_inserter(findings));
+    if (const std::string note = comparison->speed_note(); growth.heeds_speed_probe && !note.empty())
+      report.notes.push_back(note);
+    report.facts.push_back({{"pace", ""}, growth.pace});
+    if (std::abs(growth.pace - 1) >= kNotablePace) report.notes.push_back(pace_note(growth.pace));
   }
   if (policy.fail_on_truncation && report.severity() == Severity::truncated)
     findings.push_back({"truncated", kExitUntrusted, "--fail-on-truncation"});
   std::ranges::stable_sort(findings, std::greater(), &Finding::status);
-  for (const Finding& finding : findings)
-    if (const Change& change = finding.change;
-        finding.name == "[total wall]" && change.noise > policy.max_regression * change.baseline)
-      report.notes.push_back(
-          fmt::format("The noise exceeds --max-regression: total wall time could grow by {} unnoticed. More "
-                      "baselines, or a quieter machine, narrow that.",
-                      format_share(change.noise / change.baseline)));
-  const int status = findings.empty() ? 0 : findings[0].status;
-  report.facts.push_back({{"exit_status", ""}, int64_t{status}});
+  int status = findings.empty() ? 0 : findings[0].status;
   report.tables.push_back(findings_table(findings));
-  report.notes.push_back(conclusion(findings, status));
+
+  std::string outcome = "pass";
+  std::string conclusion = "PASS";
+  if (status != 0) {
+    outcome = status == kExitUntrusted ? "untrusted" : "regression";
+    conclusion = failure_words(findings, status);
+  } else if (!growth.doubts.empty()) {
+    outcome = "inconclusive";
+    conclusion = "INCONCLUSIVE: " + growth.doubts;
+    status = policy.fail_on_inconclusive ? kExitUntrusted : 0;
+    findings.push_back({.name = outcome, .status = status, .reason = conclusion, .doubt = Doubt::noise});
+  }
+  report.facts.push_back({{"exit_status", ""}, int64_t{status}});
+  report.facts.push_back({{"outcome", ""}, outcome});
+  report.notes.push_back(conclusion);
   // CI systems take a suite without cases for an error.
   if (findings.empty()) findings.push_back({"complete", 0, "nothing was dropped"});
   return {std::move(report), status, std::move(findings)};

@@ -23,6 +23,12 @@ std::string name_title(Dimension by) {
   return by == Dimension::module ? "Module" : "Region";
 }
 
+std::string noise_title(const std::string& metric) {
+  if (metric == "cpu") return "CPU noise";
+  if (metric == "wall") return "Wall noise";
+  return metric == "wait" ? "Wait noise" : metric + " noise";
+}
+
 /// Names the row whose wall time has changed most, unless it leads the table anyway. A loop that has lost its
 /// threads changes no CPU time.
 void note_largest_wall_change(const Changes& changes, std::vector<std::string>& notes) {
@@ -55,12 +61,6 @@ bool Comparison::add_baseline(const std::string& name, const Selection& selectio
   return true;
 }
 
-Changes Comparison::changes() const {
-  std::vector<const Tally*> tallies(tallies_.size());
-  std::ranges::transform(tallies_, tallies.begin(), [](const Tally& tally) { return &tally; });
-  return compare(now_, tallies);
-}
-
 std::map<std::string, std::string> Comparison::differences() const {
   std::map<std::string, std::string> found;
   for (size_t i = 0; i < tallies_.size(); ++i)
@@ -71,21 +71,23 @@ std::map<std::string, std::string> Comparison::differences() const {
 }
 
 std::string Comparison::noise_note() const {
-  std::string note =
-      tallies_.size() >= kBaselinesForNoise
-          ? fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size())
-          : fmt::format(
-                "With fewer than {} distinct baselines, a noise floor of {} of each amount applies{}.",
-                kBaselinesForNoise, format_share(kNoiseFloor),
-                tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
+  return tallies_.size() >= kBaselinesForNoise
+             ? fmt::format("The noise is what {} baselines predict for 99 runs in 100.", tallies_.size())
+             : fmt::format(
+                   "With fewer than {} distinct baselines, a noise floor of {} of each amount applies{}.",
+                   kBaselinesForNoise, format_share(kNoiseFloor),
+                   tallies_.size() > 1 ? ", or the difference between the two if that is more" : "");
+}
+
+std::string Comparison::speed_note() const {
   const double slowdown = changes().slowdown;
+  std::string note;
   if (slowdown >= kNotableSlowdown)
-    note +=
-        fmt::format(" The machine itself was {} slower, so the noise is at least {} of the time on a CPU.",
-                    format_share(slowdown), format_share(machine_noise(slowdown)));
+    note = fmt::format("The machine itself was {} slower, so the noise is at least {} of the time on a CPU.",
+                       format_share(slowdown), format_share(machine_noise(slowdown)));
   if (slowdown <= -kNotableSlowdown)
-    note +=
-        fmt::format(" The machine itself took {} less time for the same work, which can hide as much growth.",
+    note =
+        fmt::format("The machine itself took {} less time for the same work, which can hide as much growth.",
                     format_share(-slowdown));
   return note;
 }
@@ -95,28 +97,35 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   const Unit unit = metric_unit(selection);
   const Unit signed_unit = selection.metric_is_time() ? Unit::change : Unit::count;
   const bool in_wall = selection.query().metric == "wall";
+  const bool in_cpu = selection.query().metric == "cpu";
+  // The share of the change is there twice: beside it for text, and after the older columns for CSV.
   Table table{.columns = {{"name", name_title(comparison.by())},
                           {"baseline", "Before", unit, true},
                           {"self", "Now", unit, true},
                           {"total", ""},
                           {"change", "Change", signed_unit},
-                          {"noise", "Noise", unit},
-                          {"cpu_change", selection.query().metric == "cpu" ? "" : "CPU change", Unit::change},
-                          {"cpu_noise", in_wall ? "Noise" : "", Unit::seconds, true},
+                          {"", "Change %", Unit::share_change},
+                          {"noise", noise_title(selection.query().metric), unit},
+                          {"cpu_change", in_cpu ? "" : "CPU change", Unit::change},
+                          {"cpu_noise", in_cpu ? "" : noise_title("cpu"), Unit::seconds, true},
                           {"wall_change", in_wall ? "" : "Wall change", Unit::change},
-                          {"wall_noise", in_wall ? "" : "Noise", Unit::seconds, true}}};
+                          {"wall_noise", in_wall ? "" : noise_title("wall"), Unit::seconds, true},
+                          {"change_share", ""}}};
   const auto cells = [](const ChangeRow& row) -> std::vector<Cell> {
     const Change& chosen = row[Measure::chosen];
+    const auto share = [&] { return chosen.baseline > 0 ? Cell(chosen.change() / chosen.baseline) : Cell(); };
     return {row.name,
             chosen.baseline,
             chosen.value,
             row.total,
             chosen.change(),
+            share(),
             chosen.noise,
             row[Measure::cpu].change(),
             row[Measure::cpu].noise,
             row[Measure::wall].change(),
-            row[Measure::wall].noise};
+            row[Measure::wall].noise,
+            share()};
   };
   for (const ChangeRow& row : std::span(changes.rows).first(table.allow(changes.rows.size(), limit)))
     table.rows.push_back(cells(row));
@@ -125,7 +134,8 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   Report report(selection);
   report.baselines = comparison.baselines();
   for (size_t column = 1; column < table.columns.size(); ++column)
-    if (const std::string& key = table.columns[column].key; key.ends_with("change") || key.ends_with("noise"))
+    if (const std::string& key = table.columns[column].key;
+        key.find("change") != std::string::npos || key.ends_with("noise"))
       report.facts.push_back({{key, ""}, table.footers[0][column]});
   report.tables.push_back(std::move(table));
   for (const auto& [condition, difference] : comparison.differences())
@@ -133,6 +143,7 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   if (!comparison.blind_spot().empty()) report.notes.push_back("Note that " + comparison.blind_spot() + ".");
   if (!in_wall) note_largest_wall_change(changes, report.notes);
   report.notes.push_back(comparison.noise_note());
+  if (std::string note = comparison.speed_note(); !note.empty()) report.notes.push_back(std::move(note));
   return report;
 }
 

@@ -16,9 +16,9 @@ class Comparison {
 
   const Tally& now() const { return now_; }
   const std::vector<Baseline>& baselines() const { return baselines_; }
-  const Tally& tally(size_t baseline) const { return tallies_[baseline]; }
+  const std::vector<Tally>& tallies() const { return tallies_; }
   Dimension by() const { return by_; }
-  Changes changes() const;
+  Changes changes() const { return compare(now_, tallies_); }
 
   /// By condition, how the first baseline that differs in it does.
   std::map<std::string, std::string> differences() const;
@@ -26,6 +26,8 @@ class Comparison {
   const std::string& blind_spot() const { return blind_spot_; }
   /// Says where the noise figures come from.
   std::string noise_note() const;
+  /// What the speed probe says of the machine, if that is notable.
+  std::string speed_note() const;
 
  private:
   Dimension by_;

@@ -95,14 +95,20 @@ void print_markdown(const Report& report, std::FILE* out) {
 
 void print_junit(const std::vector<Finding>& findings, std::FILE* out) {
   const auto count = [&](int status) { return std::ranges::count(findings, status, &Finding::status); };
+  const auto is_skipped = [](const Finding& finding) {
+    return finding.status == 0 && finding.doubt != Doubt::none;
+  };
   fmt::print(out,
              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"candor\" "
-             "tests=\"{}\" failures=\"{}\" errors=\"{}\">\n",
-             findings.size(), count(kExitRegression) + count(kExitUntrusted), count(kExitBadUsage));
+             "tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
+             findings.size(), count(kExitRegression) + count(kExitUntrusted), count(kExitBadUsage),
+             std::ranges::count_if(findings, is_skipped));
   for (const Finding& finding : findings) {
     fmt::print(out, "  <testcase classname=\"candor.{}\" name=\"{}\">",
                finding.metric.empty() ? "trust" : "regression", xml_text(finding.name));
-    if (finding.status == 0)
+    if (is_skipped(finding))
+      fmt::print(out, "<skipped message=\"{}\"/>", xml_text(finding.reason));
+    else if (finding.status == 0)
       fmt::print(out, "<system-out>{}</system-out>", xml_text(finding.reason));
     else
       fmt::print(out, "<{} message=\"{}\"/>", finding.status == kExitBadUsage ? "error" : "failure",

@@ -196,6 +196,7 @@ std::string format_cell(const Cell& cell, Unit unit) {
     case Unit::seconds: return fmt::format("{:.3f} s", *number);
     case Unit::change: return fmt::format("{:+.3f} s", *number);
     case Unit::share: return fmt::format("{:.1f}%", *number * 100);
+    case Unit::share_change: return fmt::format("{:+.1f}%", *number * 100);
     case Unit::count: return fmt::format("{:.0f}", *number);
     case Unit::ratio: return fmt::format("{:.2f}", *number);
     default: return fmt::format("{}", *number);

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "schemas/base/units.h"
-#include "viewer-core/report/check.h"
+#include "viewer-core/report/growth.h"
 
 namespace candor {
 namespace {
 
-constexpr size_t kNoisyFunctionsShown = 5;
+constexpr size_t kDoubtfulFunctionsShown = 5;
 
 void judge_resolution(const Tally& tally, const std::string& side, const TrustPolicy& policy,
                       std::vector<Finding>& findings) {
@@ -28,42 +28,73 @@ void judge_resolution(const Tally& tally, const std::string& side, const TrustPo
                                     side, format_share(tally.nameless), threshold)});
 }
 
-Finding judge_growth(const std::string& name, Measure measure, const Change& change, double threshold) {
-  const std::string metric = measure == Measure::cpu ? "cpu" : "wall";
-  const bool fails = change.change() > std::max(threshold, change.noise);
-  return {name, fails ? kExitRegression : 0,
-          fmt::format("{} time {:.3f} s to {:.3f} s ({:+.3f} s; threshold {:.3f} s, noise {:.3f} s)", metric,
-                      change.baseline, change.value, change.change(), threshold, change.noise),
-          metric, change};
-}
-
-double threshold_of(const Changes& changes, Measure measure, const TrustPolicy& policy) {
-  return policy.max_regression * changes.whole[measure].baseline;
-}
-
 struct Growth {
   bool is_work;
-  double in_thresholds;  // The change, as a multiple of the threshold
+  double in_thresholds;  // The discounted change, as a multiple of the threshold
   Finding finding;
 
   auto gravity() const { return std::pair(finding.status, in_thresholds); }
 };
 
-/// The graver of the row's growth in wall and in CPU time; nothing if neither passes its threshold.
-std::optional<Growth> worst_growth(const ChangeRow& row, const Changes& changes, const TrustPolicy& policy) {
+/// The graver of the row's growth in wall and in CPU time; nothing if both pass.
+std::optional<Growth> worst_growth(const ChangeRow& row, const GrowthJudge& judge) {
   // What has no function, such as idle time, is watched through the totals.
   if (row.kind == TallyRow::Kind::label) return std::nullopt;
   std::optional<Growth> worst;
   for (const Measure measure : {Measure::wall, Measure::cpu}) {
-    const double threshold = threshold_of(changes, measure, policy);
-    const Change& change = row[measure];
-    if (change.change() <= threshold) continue;
+    Finding finding = judge.judge(row, measure);
+    if (finding.status == 0 && finding.doubt == Doubt::none) continue;
     Growth growth{.is_work = row.kind == TallyRow::Kind::work,
-                  .in_thresholds = change.change() / threshold,
-                  .finding = judge_growth(row.name, measure, change, threshold)};
+                  .in_thresholds = finding.discounted_change / judge.threshold(measure),
+                  .finding = std::move(finding)};
     if (!worst || growth.gravity() > worst->gravity()) worst = std::move(growth);
   }
   return worst;
+}
+
+std::string explain(Doubt doubt, const Finding& finding, const Comparison& comparison,
+                    const GrowthJudge& judge) {
+  constexpr std::string_view kBackToBack =
+      "To settle it, record the baselines' build and this one again, one after the other on one machine.";
+  switch (doubt) {
+    case Doubt::slower_machine:
+      return fmt::format(
+          "Most functions take {} longer, as they would on a slower machine or after a change to all "
+          "code. {}",
+          format_share(judge.pace() - 1), kBackToBack);
+    case Doubt::faster_machine:
+      return fmt::format(
+          "The machine seems to have been faster or quieter, which would hide growth of {}. {}", finding.name,
+          kBackToBack);
+    case Doubt::preempted:
+      return "Other programs kept the threads off their cores. To settle it, record again on cores that "
+             "nothing "
+             "else uses.";
+    default:
+      const Measure measure = finding.metric == "cpu" ? Measure::cpu : Measure::wall;
+      const bool lacks_baselines = comparison.baselines().size() < kBaselinesForNoise;
+      return fmt::format(
+          "The noise exceeds --max-regression: {} time could grow by {} unnoticed. To settle it, {}.",
+          finding.metric, format_share(finding.change.noise / judge.measured().whole[measure].baseline),
+          lacks_baselines ? fmt::format("give at least {} baselines", kBaselinesForNoise)
+                          : "give more baselines, or record them on a quieter machine");
+  }
+}
+
+/// Each kind of doubt once, for its finding with the most noise.
+std::string explain_doubts(const std::vector<Finding>& findings, const Comparison& comparison,
+                           const GrowthJudge& judge) {
+  std::map<Doubt, const Finding*> examples;
+  for (const Finding& finding : findings) {
+    if (finding.doubt == Doubt::none) continue;
+    const Finding*& example = examples[finding.doubt];
+    if (!example || finding.change.noise > example->change.noise) example = &finding;
+  }
+  std::vector<std::string> sentences;
+  sentences.reserve(examples.size());
+  for (const auto& [doubt, finding] : examples)
+    sentences.push_back(explain(doubt, *finding, comparison, judge));
+  return fmt::format("{}", fmt::join(sentences, " "));
 }
 
 }  // namespace
@@ -77,7 +108,7 @@ std::vector<Finding> judge_comparability(const Comparison& comparison, const Tru
       finding.reason.insert(0, side);
       findings.push_back(std::move(finding));
     }
-    judge_resolution(comparison.tally(i++), side, policy, findings);
+    judge_resolution(comparison.tallies()[i++], side, policy, findings);
   }
   for (const auto& [condition, difference] : comparison.differences())
     findings.push_back({"different_" + condition, kExitUntrusted, difference});
@@ -85,30 +116,29 @@ std::vector<Finding> judge_comparability(const Comparison& comparison, const Tru
   return findings;
 }
 
-std::vector<Finding> judge_regressions(const Comparison& comparison, const TrustPolicy& policy) {
-  const Changes changes = comparison.changes();
+GrowthFindings judge_regressions(const Comparison& comparison, const TrustPolicy& policy) {
+  const GrowthJudge judge(comparison.now(), comparison.tallies(), policy.max_regression);
   std::vector<Growth> grown;
-  for (const ChangeRow& row : changes.rows)
-    if (std::optional<Growth> growth = worst_growth(row, changes, policy))
-      grown.push_back(std::move(*growth));
+  for (const ChangeRow& row : judge.measured().rows)
+    if (std::optional<Growth> growth = worst_growth(row, judge)) grown.push_back(std::move(*growth));
   // A runtime spins for longer because of what the program does, so the program's functions come first.
   std::ranges::stable_sort(grown, std::greater(), [](const Growth& growth) {
     return std::tuple(growth.finding.status, growth.is_work, growth.in_thresholds);
   });
 
   std::vector<Finding> findings;
-  size_t noisy = 0;
+  size_t doubtful = 0;
   for (Growth& growth : grown) {
-    const bool within_noise = growth.finding.status == 0;
-    if (within_noise) ++noisy;
-    if (!within_noise || noisy <= kNoisyFunctionsShown) findings.push_back(std::move(growth.finding));
+    const bool is_doubtful = growth.finding.status == 0;
+    if (is_doubtful) ++doubtful;
+    if (!is_doubtful || doubtful <= kDoubtfulFunctionsShown) findings.push_back(std::move(growth.finding));
   }
-  const auto judge_total = [&](const std::string& name, Measure measure) {
-    return judge_growth(name, measure, changes.whole[measure], threshold_of(changes, measure, policy));
-  };
-  findings.push_back(judge_total("[total wall]", Measure::wall));
-  findings.push_back(judge_total("[total cpu]", Measure::cpu));
-  return findings;
+  for (const Measure measure : {Measure::wall, Measure::cpu}) {
+    Finding& total = findings.emplace_back(judge.judge(judge.measured().whole, measure));
+    total.name = fmt::format("[total {}]", total.metric);
+  }
+  std::string doubts = explain_doubts(findings, comparison, judge);
+  return {std::move(findings), judge.pace(), !judge.pace_narrows_noise(), std::move(doubts)};
 }
 
 }  // namespace candor

@@ -19,6 +19,7 @@ enum class Unit : uint8_t {
   seconds,
   change,  // Seconds, with a sign
   share,
+  share_change,  // With a sign
   count,
   ratio,
   code,     // Text that is cut at its end if need be, and never abbreviated like a function's name
