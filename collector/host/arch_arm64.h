@@ -1,6 +1,7 @@
 // What the collector needs to know about arm64. arch_x86_64.h has the same names, with their meanings.
 #pragma once
 
+#include <sys/prctl.h>
 #include <sys/user.h>
 
 #include <array>
@@ -48,6 +49,15 @@ inline bool at_system_call(const user_regs_struct& r, const auto& read_word) {
   const auto previous = static_cast<uint32_t>(two_instructions);
   const auto current = static_cast<uint32_t>(two_instructions >> 32);
   return previous == kSvc || current == kSvc;
+}
+
+/// VG, the 64-bit words in an SVE vector, which sizes the frames that hold vectors. The target has our vector
+/// length, unless it changes its own.
+inline std::optional<ConstantRegister> constant_register() {
+  constexpr unsigned kVg = 46;
+  static const int setting = prctl(PR_SVE_GET_VL);
+  if (setting < 0) return std::nullopt;
+  return ConstantRegister{kVg, (setting & PR_SVE_VL_LEN_MASK) / sizeof(uint64_t)};
 }
 
 /// Removes a pointer authentication code. The instruction, `xpaclri`, does nothing on older processors.

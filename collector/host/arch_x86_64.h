@@ -58,6 +58,8 @@ inline void repeat_for_rest(user_regs_struct& r) {
   r.rip -= kSyscallInstructionBytes;
 }
 
+inline std::optional<ConstantRegister> constant_register() { return std::nullopt; }
+
 inline uint64_t strip_signature(uint64_t return_address) { return return_address; }
 
 inline constexpr size_t kLongestCall = 7;
@@ -111,11 +113,13 @@ inline bool is_signal_return(std::string_view code) {
   return code.starts_with(std::string_view("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9));
 }
 
-/// glibc's `__start_context`, which makecontext plants under a fiber: `mov %rbx, %rsp`.
+/// Whether `code` is what a library plants under a fiber, as the first return address.
 inline bool is_fiber_root(std::string_view code) {
   constexpr std::string_view kEndbr64 = "\xf3\x0f\x1e\xfa";
   if (code.starts_with(kEndbr64)) code.remove_prefix(kEndbr64.size());
-  return code.starts_with("\x48\x89\xdc");
+  constexpr std::string_view kGlibc = "\x48\x89\xdc";      // mov %rbx, %rsp
+  constexpr std::string_view kBoost = "\x48\x31\xff\xe8";  // xor %rdi, %rdi; call _exit
+  return code.starts_with(kGlibc) || code.starts_with(kBoost);
 }
 
 }  // namespace candor::arch

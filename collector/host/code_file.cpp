@@ -1,5 +1,7 @@
 #include "collector/host/code_file.h"
 
+#include "schemas/elf/zip_member.h"
+
 namespace candor {
 namespace {
 
@@ -17,27 +19,32 @@ std::unique_ptr<ElfFile> OpenFile::read_headers() const {
 
 CodeFile::CodeFile(Module module) : serial_(next_serial()), module_(std::move(module)), identified_(true) {}
 
-CodeFile::CodeFile(std::string path, FileJob<OpenFile> opening)
+CodeFile::CodeFile(std::string path, FileJob<OpenFile> opening, bool is_known_by_id)
     : serial_(next_serial()),
       module_{ModuleKind::unreadable, std::move(path)},
-      opening_(std::move(opening)) {}
+      opening_(std::move(opening)),
+      is_known_by_id_(is_known_by_id) {}
 
-CodeFile::Identity CodeFile::read_identity(const OpenFile& file) {
+CodeFile::Identity CodeFile::read_identity(const OpenFile& file, bool is_known_by_id) {
   Identity identity{file, file.read_headers()};
   if (!identity.headers) return identity;
   identity.build_id = identity.headers->build_id();
-  if (identity.build_id.empty()) identity.content_hash = identity.headers->content_hash();
+  if (identity.build_id.empty())
+    identity.content_hash = identity.headers->content_hash();
+  else if (!is_known_by_id)
+    identity.content_hash = identity.headers->code_hash();
   return identity;
 }
 
 bool CodeFile::identify(FileThread& files) {
   if (identified_) return true;
   if (!files.await(opening_)) return false;
-  const Identity* identity =
-      files.load(identifying_, [file = opening_.get()] { return read_identity(file); });
+  const Identity* identity = files.load(
+      identifying_, [file = opening_.get(), by_id = is_known_by_id_] { return read_identity(file, by_id); });
   if (!identity) return false;
   identity_ = *identity;
   identified_ = true;
+  if (!identity_.file.member.empty()) module_.path.append(kZipSeparator).append(identity_.file.member);
   if (identity_.headers)
     module_ = {ModuleKind::elf, module_.path, identity_.build_id, identity_.content_hash};
   return true;
@@ -52,7 +59,9 @@ CodeFile& CodeFile::unidentified() {
 uint64_t CodeFile::offset_to_address(uint64_t offset, uint64_t size) const {
   // Where no segment matches, the addresses are put where no symbol can claim them.
   constexpr uint64_t kNowhere = uint64_t{1} << 62;
-  return identity_.headers ? identity_.headers->offset_to_address(offset, size).value_or(kNowhere) : 0;
+  if (!identity_.headers) return 0;
+  const uint64_t file_start = identity_.file.member_offset;
+  return identity_.headers->offset_to_address(offset - file_start, size).value_or(kNowhere) - file_start;
 }
 
 }  // namespace candor

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "collector/host/file_thread.h"
+#include "collector/host/procfs.h"
 #include "schemas/elf/elf_file.h"
 #include "schemas/format/trace.h"
 
@@ -16,9 +17,25 @@ namespace candor {
 struct OpenFile {
   std::shared_ptr<const Fd> descriptor;  // Null if it could not be opened
   uint64_t version = 0;                  // Once the descriptor's differs, it is no longer what was mapped.
+  std::string member;                    // Where it is a copy of a library in a zip file
+  uint64_t member_offset = 0;
+  uint64_t archive_version = 0;
 
   /// Null if it is not, or no longer, the mapped ELF file. It reads the file, so it belongs in a job.
   std::unique_ptr<ElfFile> read_headers() const;
+};
+
+/// A process that has generated code, and where it names that code.
+struct JitProcess {
+  uint32_t pid = 0;
+  Nanos start = 0;
+  std::optional<ProcessIdentity> identity;  // Once it is needed
+  std::vector<FileJob<OpenFile>> dumps;
+};
+
+struct JitFiles {
+  std::vector<JitProcess> processes;  // The one that runs the code, and then those that it was forked from
+  FileJob<std::shared_ptr<const Fd>> temporary_folder;
 };
 
 /// Its headers are read on first use, since most mapped files are never sampled. Used by the loop thread
@@ -27,7 +44,8 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
  public:
   /// For code without a readable file.
   explicit CodeFile(Module module);
-  CodeFile(std::string path, FileJob<OpenFile> opening);
+  /// `is_known_by_id` says that the build id is all that is known of the code that ran, as in an import.
+  CodeFile(std::string path, FileJob<OpenFile> opening, bool is_known_by_id);
 
   /// Never reused, unlike the object's address.
   uint32_t serial() const { return serial_; }
@@ -50,6 +68,8 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
     uint32_t id = 0;
   } interned;
 
+  JitFiles jit;  // Of anonymous code
+
  private:
   struct Identity {
     OpenFile file;
@@ -58,7 +78,7 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
     uint64_t content_hash = 0;
   };
 
-  static Identity read_identity(const OpenFile& file);
+  static Identity read_identity(const OpenFile& file, bool is_known_by_id);
 
   uint32_t serial_;
   Module module_;
@@ -66,6 +86,7 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
   FileJob<Identity> identifying_;
   Identity identity_;
   bool identified_ = false;
+  bool is_known_by_id_ = false;
   std::shared_ptr<CodeFile> unidentified_;
 };
 

@@ -1,19 +1,16 @@
 #include "collector/host/code_files.h"
 
+#include <algorithm>
+
+#include "schemas/elf/zip_member.h"
+
 namespace candor {
 namespace {
 
 constexpr int kSweepsBeforeClosing = 10;
 constexpr size_t kFilesKeptIdle = 512;
-
-bool is_anonymous(const MappingEvent& mapping) {
-  if (mapping.path == kVdsoPath) return false;
-  const bool has_identity = mapping.inode != 0 || !mapping.build_id.empty();
-  const bool is_shared_memory = mapping.path.starts_with("/dev/zero") ||
-                                mapping.path.starts_with("/anon_hugepage") ||
-                                mapping.path.starts_with("/SYSV");
-  return !has_identity || !mapping.path.starts_with('/') || is_shared_memory;
-}
+constexpr size_t kMaxJitAncestors = 8;
+constexpr size_t kMaxJitDumps = 8;
 
 /// A mapping that owns its text, for a job.
 class KeptMapping {
@@ -34,6 +31,26 @@ class KeptMapping {
   std::string build_id_;
 };
 
+OpenFile open_file(const Host& host, const MappingEvent& mapping) {
+  OpenFile file;
+  Fd descriptor = host.open_mapped_file(mapping);
+  const std::vector<ZipMember> members =
+      is_zip_path(mapping.path) ? libraries_in_zip(descriptor) : std::vector<ZipMember>();
+  const auto member = std::ranges::find_if(members, [&](const ZipMember& candidate) {
+    return mapping.offset - candidate.offset < candidate.size;
+  });
+  if (member != members.end()) {
+    file.archive_version = descriptor.version();
+    descriptor = copy_member(descriptor, *member);
+    file.member = member->name;
+    file.member_offset = member->offset;
+  }
+  if (!descriptor) return {};
+  file.version = descriptor.version();
+  file.descriptor = std::make_shared<const Fd>(std::move(descriptor));
+  return file;
+}
+
 bool is_only_owner(const std::shared_ptr<CodeFile>& code) { return code.use_count() == 1; }
 
 }  // namespace
@@ -43,46 +60,75 @@ FileJob<OpenFile> CodeFiles::start_opening(const MappingEvent& event, FileJob<Op
   return thread_.start([&host = host_, kept = KeptMapping(event), earlier = std::move(earlier)] {
     const MappingEvent mapping = kept.event();
     OpenFile file = earlier.valid() ? earlier.get() : OpenFile();
+    if (!file.member.empty()) {
+      const Fd archive = host.open_mapped_file(mapping);
+      return archive && archive.version() == file.archive_version ? file : open_file(host, mapping);
+    }
     const bool unchanged = file.descriptor && file.descriptor->version() == file.version;
-    if (unchanged && host.is_mapped_file(*file.descriptor, mapping)) return file;
-
-    Fd descriptor = host.open_mapped_file(mapping);
-    if (!descriptor) return OpenFile();
-    file.version = descriptor.version();
-    file.descriptor = std::make_shared<const Fd>(std::move(descriptor));
-    return file;
+    return unchanged && host.is_mapped_file(*file.descriptor, mapping) ? file : open_file(host, mapping);
   });
 }
 
 std::shared_ptr<CodeFile> CodeFiles::open(const MappingEvent& event) {
   if (is_anonymous(event)) return nullptr;
   MappingEvent mapping = event;
-  constexpr std::string_view kDeleted = " (deleted)";
-  if (mapping.path.ends_with(kDeleted)) mapping.path.remove_suffix(kDeleted.size());
+  if (mapping.path.ends_with(kDeletedSuffix)) mapping.path.remove_suffix(kDeletedSuffix.size());
   const std::string path(mapping.path);
 
   // All processes of one word size share a vdso, which never changes.
   const bool is_vdso = path == kVdsoPath;
   const bool is_in_32_bit_range = mapping.start <= UINT32_MAX;
-  Entry& entry = by_inode_[{mapping.device, is_vdso ? is_in_32_bit_range : mapping.inode,
+  const uint64_t part = is_zip_path(path) ? mapping.offset : mapping.generation;
+  Entry& entry = by_inode_[{mapping.device, is_vdso ? is_in_32_bit_range : mapping.inode, part,
                             path + std::string(mapping.build_id)}];
   entry.idle_sweeps = 0;
-  if (entry.code && is_vdso) return entry.code;
+  if (entry.code && (is_vdso || mapping.time < entry.confirmed_at)) return entry.code;
 
+  const Nanos time = host_.now();
   const FileJob<OpenFile> earlier = entry.code ? entry.code->opening() : FileJob<OpenFile>();
   FileJob<OpenFile> opening = start_opening(mapping, earlier);
   if (earlier.valid()) {
     const OpenFile* file = thread_.await(opening);
-    if (file && file->descriptor == earlier.get().descriptor) return entry.code;
+    if (file && file->descriptor == earlier.get().descriptor) {
+      if (file->descriptor) entry.confirmed_at = time;
+      return entry.code;
+    }
   }
   if (entry.code) others_.push_back(std::move(entry.code));
-  entry.code = std::make_shared<CodeFile>(path, std::move(opening));
+  entry = {std::make_shared<CodeFile>(path, std::move(opening), !mapping.build_id.empty())};
   return entry.code;
 }
 
-std::shared_ptr<CodeFile> CodeFiles::anonymous(uint32_t pid, Nanos process_start) {
+std::shared_ptr<CodeFile> CodeFiles::anonymous(uint32_t pid, Nanos process_start, CodeFile* of_parent) {
   const Module module{ModuleKind::anonymous, "[jit]", "", hash_mix(pid, process_start)};
-  return others_.emplace_back(std::make_shared<CodeFile>(module));
+  const std::shared_ptr<CodeFile> code = others_.emplace_back(std::make_shared<CodeFile>(module));
+  std::vector<JitProcess>& processes = code->jit.processes;
+  if (of_parent) {
+    JitProcess& parent = of_parent->jit.processes.front();
+    if (!parent.identity) parent.identity = host_.identity(parent.pid);
+    processes = of_parent->jit.processes;
+    processes.resize(std::min(processes.size(), kMaxJitAncestors));
+  }
+  processes.insert(processes.begin(), {pid, process_start});
+  return code;
+}
+
+void CodeFiles::find_jit_files(CodeFile& anonymous) {
+  JitFiles& jit = anonymous.jit;
+  if (jit.temporary_folder.valid()) return;
+  JitProcess& process = jit.processes.front();
+  if (!process.identity) process.identity = host_.identity(process.pid);
+  thread_.load(jit.temporary_folder, [&host = host_, pid = process.pid] {
+    Fd folder = host.open_temporary_folder(pid);
+    return folder ? std::make_shared<const Fd>(std::move(folder)) : nullptr;
+  });
+}
+
+void CodeFiles::add_jit_dump(CodeFile& anonymous, const CodeFile& dump) {
+  std::vector<FileJob<OpenFile>>& dumps = anonymous.jit.processes.front().dumps;
+  if (dumps.size() == kMaxJitDumps) dumps.erase(dumps.begin());
+  dumps.push_back(dump.opening());
+  thread_.await(dumps.back());
 }
 
 bool CodeFiles::is_copy_of(const MappingEvent& mapping, const CodeFile& code) {

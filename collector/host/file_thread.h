@@ -20,6 +20,13 @@ namespace candor {
 template <class Result>
 using FileJob = std::shared_future<Result>;
 
+/// The job's result if it is there already.
+template <class Result>
+const Result* result_if_ready(const FileJob<Result>& job) {
+  const bool is_ready = job.valid() && job.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  return is_ready ? &job.get() : nullptr;
+}
+
 class FileThread {
  public:
   /// `may_wait` says whether the source can afford another moment. Without it there is no thread, and jobs

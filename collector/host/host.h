@@ -60,6 +60,8 @@ class Host {
   virtual bool memory_matches_file(const MappingEvent& /*mapping*/, const Fd& /*file*/) const {
     return false;
   }
+  /// The /tmp that the process sees. While it is open, it outlasts the process's container.
+  virtual Fd open_temporary_folder(uint32_t /*pid*/) const { return {}; }
   /// For separate debug files.
   virtual SearchPaths search_paths() const { return {}; }
 };

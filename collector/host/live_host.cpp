@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "collector/host/machine.h"
 #include "collector/host/mapped_file.h"
+#include "collector/host/process_memory.h"
 #include "schemas/base/text.h"
 
 namespace candor {
@@ -52,12 +52,14 @@ class LiveHost final : public Host {
 
   size_t read_memory(uint32_t tid, std::span<const iovec> local,
                      std::span<const iovec> remote) const override {
-    const ssize_t bytes = process_vm_readv(static_cast<pid_t>(tid), local.data(), local.size(), remote.data(),
-                                           remote.size(), 0);
-    return std::max<ssize_t>(bytes, 0);
+    return read_process(tid, local, remote);
   }
 
   Fd open_mapped_file(const MappingEvent& mapping) const override { return find_mapped_file(mapping); }
+
+  Fd open_temporary_folder(uint32_t pid) const override {
+    return Fd::open(fmt::format("/proc/{}/root/tmp", pid), O_PATH | O_DIRECTORY);
+  }
 
   /// While a file is open, its inode number cannot be reused. That does not hold for a copy from memory.
   bool is_mapped_file(const Fd& file, const MappingEvent& mapping) const override {

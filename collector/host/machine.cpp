@@ -106,6 +106,20 @@ Nanos stolen_time() {
   return fields.size() > 8 ? to_number<Nanos>(fields[8]).value_or(0) * (kSecond / sysconf(_SC_CLK_TCK)) : 0;
 }
 
+Nanos time_namespace_offset() {
+  const std::string text = read_file("/proc/self/timens_offsets").value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = split(line, ' ');
+    if (fields.size() != 3 || fields[0] != "monotonic") continue;
+    return to_number<Nanos>(fields[1]).value_or(0) * kSecond + to_number<Nanos>(fields[2]).value_or(0);
+  }
+  return 0;
+}
+
+std::vector<int> tickless_cpus() {
+  return parse_cpu_list(read_file("/sys/devices/system/cpu/nohz_full").value_or(""));
+}
+
 std::optional<int64_t> kernel_setting(std::string_view name) {
   return to_number<int64_t>(trim(read_file(fmt::format("/proc/sys/kernel/{}", name)).value_or("")));
 }

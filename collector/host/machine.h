@@ -26,6 +26,12 @@ std::optional<double> cgroup_quota(std::string_view membership, const std::strin
 
 /// The time that a hypervisor has taken from all CPUs since boot.
 Nanos stolen_time();
+
+/// How far CLOCK_MONOTONIC in our time namespace is ahead of the kernel's own.
+Nanos time_namespace_offset();
+
+/// The CPUs whose timer tick stops while they run one thread.
+std::vector<int> tickless_cpus();
 /// A number under /proc/sys/kernel.
 std::optional<int64_t> kernel_setting(std::string_view name);
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 
+#include "collector/host/process_memory.h"
 #include "schemas/base/units.h"
 
 namespace candor {
@@ -49,14 +49,6 @@ Fd open_if_mapped(const std::string& path, const MappingEvent& mapping) {
 }
 
 }  // namespace
-
-std::string read_process(uint32_t tid, uint64_t address, size_t size) {
-  std::string bytes(size, '\0');
-  const iovec local{bytes.data(), size};
-  const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr): not ours
-  bytes.resize(std::max<ssize_t>(0, process_vm_readv(static_cast<pid_t>(tid), &local, 1, &remote, 1, 0)));
-  return bytes;
-}
 
 bool memory_matches_file(const MappingEvent& mapping, const Fd& file) {
   constexpr uint64_t kSpots = 16;

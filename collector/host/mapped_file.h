@@ -19,7 +19,4 @@ Fd copy_loaded_image(const MappingEvent& mapping);
 /// A file that holds our own vdso, which is that of every 64-bit process.
 Fd copy_vdso();
 
-/// Up to `size` bytes at `address`; fewer where the memory ends, and none if it cannot be read.
-std::string read_process(uint32_t tid, uint64_t address, size_t size);
-
 }  // namespace candor

@@ -9,6 +9,7 @@
 namespace candor {
 
 inline constexpr std::string_view kVdsoPath = "[vdso]";
+inline constexpr std::string_view kDeletedSuffix = " (deleted)";
 
 struct MappingEvent {
   Nanos time = 0;  // CLOCK_MONOTONIC
@@ -23,5 +24,29 @@ struct MappingEvent {
   std::string_view build_id;  // Only some sources know it.
   uint64_t generation = 0;    // Of the inode; likewise
 };
+
+inline bool is_anonymous(const MappingEvent& mapping) {
+  if (mapping.path == kVdsoPath) return false;
+  const bool has_identity = mapping.inode != 0 || !mapping.build_id.empty();
+  const bool is_shared_memory = mapping.path.starts_with("/dev/zero") ||
+                                mapping.path.starts_with("/anon_hugepage") ||
+                                mapping.path.starts_with("/SYSV");
+  return !has_identity || !mapping.path.starts_with('/') || is_shared_memory;
+}
+
+inline bool is_shared_memory_path(std::string_view path) {
+  return path.starts_with("/memfd:") || path.starts_with("/dev/shm/");
+}
+
+/// Whether its file may exist only to be mapped: a memfd, shared memory, or a file that is already deleted.
+inline bool is_in_memory_file(const MappingEvent& mapping) {
+  return is_shared_memory_path(mapping.path) || mapping.path.ends_with(kDeletedSuffix);
+}
+
+/// A JIT compiler maps its file `jit-PID.dump`, so that profilers learn where it is.
+inline bool is_jit_dump(const MappingEvent& mapping) {
+  const std::string_view name = mapping.path.substr(mapping.path.rfind('/') + 1);
+  return name.starts_with("jit-") && name.ends_with(".dump");
+}
 
 }  // namespace candor

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "collector/host/mapped_file.h"
+#include "collector/host/process_memory.h"
 #include "collector/host/procfs.h"
 #include "schemas/base/units.h"
 

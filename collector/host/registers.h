@@ -14,6 +14,12 @@ struct SystemCall {
   uint64_t size = 0;
 };
 
+/// A register that unwind tables use and samples lack, and that is the same in all threads.
+struct ConstantRegister {
+  unsigned number = 0;
+  uint64_t value = 0;
+};
+
 }  // namespace candor::arch
 
 #if defined(__x86_64__)

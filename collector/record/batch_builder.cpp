@@ -9,28 +9,35 @@ constexpr size_t kMaxNamedRows = size_t{1} << 12;
 
 }  // namespace
 
-NameSource BatchBuilder::name_source(const CodeFile& code, const Process& process) const {
-  NameSource source{.file = code.file().descriptor, .version = code.file().version, .pid = process.pid};
-  source.started_realtime = origin_realtime_ + process.start - origin_;
-  if (code.module().kind == ModuleKind::anonymous) {
-    const ProcessIdentity identity = host_.identity(process.pid);
-    source.inner_pid = identity.pid_in_own_namespace;
-    source.user = identity.owner;
+NameSource BatchBuilder::name_source(const CodeFile& code) const {
+  NameSource source{.file = code.file().descriptor, .version = code.file().version};
+  if (const auto* folder = result_if_ready(code.jit.temporary_folder)) source.temporary_folder = *folder;
+  for (const JitProcess& process : code.jit.processes) {
+    const ProcessIdentity identity = process.identity.value_or(ProcessIdentity{process.pid});
+    JitWriter writer{process.pid, identity.pid_in_own_namespace, process.start,
+                     origin_realtime_ + process.start - origin_, identity.owner};
+    // A process can change its user at any time.
+    if (source.writers.empty())
+      if (const std::optional<uint32_t> user = host_.identity(process.pid).owner) writer.user = user;
+    for (const FileJob<OpenFile>& opening : process.dumps)
+      if (const OpenFile* dump = result_if_ready(opening); dump && dump->descriptor)
+        writer.dumps.push_back(dump->descriptor);
+    source.writers.push_back(std::move(writer));
   }
   return source;
 }
 
-uint32_t BatchBuilder::module_id(CodeFile& code, const Process& process) {
+uint32_t BatchBuilder::module_id(CodeFile& code) {
   if (code.interned.batch != number_) {
     code.interned = {number_, tables_.modules.intern(code.module())};
     const bool is_new_module = code.interned.id == sources_.size();
-    if (is_new_module) sources_.push_back(name_source(code, process));
+    if (is_new_module) sources_.push_back(name_source(code));
   }
   return code.interned.id;
 }
 
-uint32_t BatchBuilder::node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process) {
-  const uint32_t location = tables_.locations.intern({module_id(code, process), address});
+uint32_t BatchBuilder::node_id(uint32_t parent, CodeFile& code, uint64_t address) {
+  const uint32_t location = tables_.locations.intern({module_id(code), address});
   return tables_.nodes.intern({parent, location});
 }
 
@@ -65,7 +72,7 @@ void BatchBuilder::add_marker(const Task& task, Sample marker, uint32_t name) {
 }
 
 /// The outer part of a thread's stack is mostly that of its last sample, and needs no lookups.
-uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, const Process& process, RecentIds& recent) {
+uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, RecentIds& recent) {
   uint32_t node = 0;
   size_t depth = 0;
   for (const std::span<const Frame> part : {stack.outer, stack.inner})
@@ -75,7 +82,7 @@ uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, const Process& pro
       if (!as_before) {
         CodeFile& code = place.code ? *place.code : unmapped_;
         recent.stack.resize(depth);
-        recent.stack.push_back({place, node_id(node, code, place.address, process)});
+        recent.stack.push_back({place, node_id(node, code, place.address)});
       }
       node = recent.stack[depth].id;
     }
@@ -84,12 +91,11 @@ uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, const Process& pro
 
 void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
                        std::span<const uint64_t> counters) {
-  const Process& process = *task.process;
   RecentIds& recent = recent_ids(task);
-  uint32_t node = user_stack_id(stack, process, recent);
+  uint32_t node = user_stack_id(stack, recent);
   for (size_t depth = stack.kernel.size(); depth-- > 0;) {
     const bool is_return_address = depth > 0;
-    node = node_id(node, kernel_, stack.kernel[depth] - (is_return_address ? 1 : 0), process);
+    node = node_id(node, kernel_, stack.kernel[depth] - (is_return_address ? 1 : 0));
   }
 
   sample.time = relative(sample.time);

@@ -53,10 +53,10 @@ class BatchBuilder {
   };
 
   RecentIds& recent_ids(const Task& task);
-  uint32_t user_stack_id(const WholeStack& stack, const Process& process, RecentIds& recent);
-  uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address, const Process& process);
-  uint32_t module_id(CodeFile& code, const Process& process);
-  NameSource name_source(const CodeFile& code, const Process& process) const;
+  uint32_t user_stack_id(const WholeStack& stack, RecentIds& recent);
+  uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address);
+  uint32_t module_id(CodeFile& code);
+  NameSource name_source(const CodeFile& code) const;
 
   const Host& host_;
   Nanos origin_;

@@ -119,7 +119,7 @@ EventSpec for_cpu(EventSpec event, int cpu, const std::string& devices) {
   constexpr unsigned kPmuTypeShift = 32;  // Where a generic event's config names its PMU
   if (!event.is_hardware()) return event;
   // Intel's hybrid cores. On arm64 the kernel itself picks the PMU that fits the CPU.
-  for (const char* pmu : {"cpu_core", "cpu_atom"}) {
+  for (const char* pmu : {"cpu_core", "cpu_atom", "cpu_lowpower"}) {
     const auto setting = [&](const char* name) {
       return read_file(fmt::format("{}/{}/{}", devices, pmu, name)).value_or("");
     };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "schemas/base/interner.h"
+
 namespace candor {
 namespace {
 
@@ -16,6 +18,21 @@ constexpr int kSnapshotsAtFirst = 8;
 
 bool same_places(std::span<const Frame> a, std::span<const Frame> b) {
   return std::ranges::equal(a, b, {}, &Frame::place, &Frame::place);
+}
+
+uint64_t hash_of(std::span<const Frame> frames, uint64_t hash = 1) {
+  for (const Frame& frame : frames) hash = hash_mix(hash + frame.slot, frame.word);
+  return hash;
+}
+
+size_t count_slots(std::span<const Frame> frames) {
+  return std::ranges::count_if(frames, [](const Frame& frame) { return frame.slot != 0; });
+}
+
+/// Whether both are the same, but for the call that their first function is at.
+bool same_but_for_first_call(std::span<const Frame> a, std::span<const Frame> b, CodeMap& code) {
+  if (a.empty() || b.empty() || !same_places(a.subspan(1), b.subspan(1))) return false;
+  return code.function_start(a[0].place) == code.function_start(b[0].place);
 }
 
 }  // namespace
@@ -39,6 +56,7 @@ void Recovery::WalkedSnapshot::walk(const Cursor& cursor, CodeMap& code) {
   frames.clear();
   end = unwind_callers(moving, code, memory, frames);
   frame_pointers = moving.frame_pointers;
+  hash = hash_of(frames);
 }
 
 size_t Recovery::WalkedSnapshot::agreement(std::span<const Frame> inner) {
@@ -86,8 +104,7 @@ void Recovery::update_change_rate(bool callers_differ) {
 
 StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code) {
   outer_ = {};
-  const size_t comparable_slots =
-      std::ranges::count_if(inner, [](const Frame& frame) { return frame.slot != 0; });
+  const size_t comparable_slots = count_slots(inner);
   const auto examine = [&](WalkedSnapshot& snapshot) {
     Evidence evidence{snapshot};
     if (std::abs(snapshot.stack.time() - time) > kMaxDistance) return evidence;
@@ -100,17 +117,36 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
   const Evidence after = examine(snapshots_[newest_]);
   const Evidence before = examine(snapshots_[1 - newest_]);
 
-  const bool callers_differ = !same_places(before.snapshot.frames, after.snapshot.frames);
+  const bool places_differ = !same_places(before.snapshot.frames, after.snapshot.frames);
+  const bool is_in_large_kernel =
+      comparable_slots == 0 &&
+      code.locate(cursor.registers.pc(), cursor.is_return).origin == RuleOrigin::code;
+  // Calls with arguments on the stack put their return addresses in different slots.
+  const auto has_drivers_callers = [](const Evidence& other, const Evidence& usable) {
+    if (!usable.usable() || !other.anchored || other.whole || usable.snapshot.frames.size() < 2) return false;
+    const auto callers = std::span(usable.snapshot.frames).subspan(1);
+    return other.snapshot.agreement(callers) == count_slots(callers);
+  };
+  const bool line_is_unknown =
+      places_differ && is_in_large_kernel &&
+      (same_but_for_first_call(before.snapshot.frames, after.snapshot.frames, code) ||
+       has_drivers_callers(before, after) || has_drivers_callers(after, before));
+  const bool callers_differ = places_differ && !line_is_unknown;
   const bool comparable = before.whole && after.whole && (before.anchored || after.anchored);
   if (comparable) update_change_rate(callers_differ);
   if (unstable_) return StackEnd::callers_unstable;
 
+  const uint64_t combination =
+      hash_of(inner.last(std::min(inner.size(), kAnchorFrames)), after.snapshot.hash);
+  uint64_t& confirmed = confirmed_[combination % confirmed_.size()];
+  const bool whole_and_alike = before.whole && after.whole && !places_differ;
   if (before.usable() || after.usable()) {
+    if (whole_and_alike && comparable_slots > 0) confirmed = combination;
     const bool both_usable = before.usable() && after.usable();
     const bool tied = both_usable && callers_differ && before.agreement == after.agreement;
-    const bool unchecked = !both_usable && comparable_slots == 0;
+    const bool unchecked = !both_usable && comparable_slots == 0 && !line_is_unknown;
     if (tied || unchecked) return StackEnd::stack_moved;
-  } else {
+  } else if (!whole_and_alike || confirmed != combination) {
     if (!after.snapshot.stack.readable()) return StackEnd::beyond_window;
     // Where both stop at the same place, the fault is in the code and not in the timing. Their frames count.
     const bool stop_alike = before.anchored && after.anchored && !callers_differ;
@@ -120,6 +156,11 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
   const bool before_is_better = before.usable() && (!after.usable() || before.agreement > after.agreement);
   const WalkedSnapshot& believed = before_is_better ? before.snapshot : after.snapshot;
   outer_ = believed.frames;
+  if (line_is_unknown) {
+    without_line_ = believed.frames;
+    without_line_[0].place = code.function_start(without_line_[0].place);
+    outer_ = without_line_;
+  }
   cursor.frame_pointers = believed.frame_pointers;
   return believed.end == StackEnd::exact ? StackEnd::recovered : believed.end;
 }

@@ -10,13 +10,19 @@
 //   usable    if it is both.
 //
 // Of two usable snapshots that differ, the one that agrees with more of the copy is believed. If neither
-// does, the stack is partial.
+// does, the stack is partial. Where both are whole and alike but have moved on from the sample's innermost
+// calls, they are believed if an anchored snapshot has shown the same calls under the same callers before.
+//
+// A kernel in assembly can have a frame larger than the copy, and a driver that calls it and other kernels in
+// turn. Snapshots then differ only in the call that the driver is at. They count as alike, and the driver's
+// frame is at the start of its function, since its line is unknown.
 //
 // Callers that change faster than the snapshots would still get through, and the commoner caller more often.
 // So each thread has a running rate at which consecutive snapshots differ, and while that is high, none of
 // its stacks is recovered, whoever the caller.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -49,6 +55,7 @@ class Recovery {
     std::vector<Frame> frames;
     StackEnd end = StackEnd::exact;
     bool frame_pointers = false;
+    uint64_t hash = 0;  // Of `frames`
 
     void walk(const Cursor& cursor, CodeMap& code);
     /// How many return addresses of `inner` agree, counting from the outermost.
@@ -64,7 +71,9 @@ class Recovery {
   double change_rate_ = 0;
   int snapshots_rated_ = 0;
   bool unstable_ = false;
+  std::array<uint64_t, 61> confirmed_{};  // Hashes of an anchor with its callers, each at its remainder
   std::span<const Frame> outer_;
+  std::vector<Frame> without_line_;  // For `outer_`, where it is not a snapshot's
 };
 
 /// Reads the registers that `cursor` has only located, while `memory` is still there.

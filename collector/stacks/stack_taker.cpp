@@ -44,7 +44,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
     }
   }
   stack.end = raw.known_end.value_or(stack.end);
-  if (stack.end == StackEnd::exact && cursor.scanned) stack.end = StackEnd::recovered;
+  if (stack.end == StackEnd::exact && cursor.inferred) stack.end = StackEnd::recovered;
   stack.frame_pointers = cursor.frame_pointers;
   stack.inner = frames_;
   return stack;

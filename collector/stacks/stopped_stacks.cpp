@@ -31,7 +31,7 @@ StackEnd StoppedStacks::read(Task& task, Cursor& cursor, std::vector<Frame>& fra
     table_.resynchronize(task, 0);
     end = walk();
   }
-  return end == StackEnd::exact && cursor.scanned ? StackEnd::recovered : end;
+  return end == StackEnd::exact && cursor.inferred ? StackEnd::recovered : end;
 }
 
 }  // namespace candor

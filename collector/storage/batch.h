@@ -10,14 +10,22 @@
 
 namespace candor {
 
+/// A process whose perf map and jitdump files name anonymous code.
+struct JitWriter {
+  uint32_t pid = 0;
+  uint32_t inner_pid = 0;  // In its own namespace, as in the name of its map
+  Nanos started = 0;
+  Nanos started_realtime = 0;
+  std::optional<uint32_t> user;  // Unknown if it ended too soon
+  std::vector<std::shared_ptr<const Fd>> dumps;
+};
+
 /// Where the names of one module can be read.
 struct NameSource {
   std::shared_ptr<const Fd> file;  // An ELF file, as it was at `version`
   uint64_t version = 0;
-  uint32_t pid = 0;  // For anonymous code: whose perf-PID.map names it, by its pid in its own namespace
-  uint32_t inner_pid = 0;
-  Nanos started_realtime = 0;
-  std::optional<uint32_t> user;  // Of that process; unknown once it has ended
+  std::vector<JitWriter> writers;  // For anonymous code: its process, and then those that it was forked from
+  std::shared_ptr<const Fd> temporary_folder;  // Their /tmp
 };
 
 /// The samples of a fraction of a second. It stands alone, so dropping it harms no other.

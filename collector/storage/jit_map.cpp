@@ -6,29 +6,44 @@
 
 #include <cstring>
 
+#include "collector/storage/jit_dump.h"
 #include "collector/storage/symbol_text.h"
 #include "schemas/base/text.h"
 
 namespace candor {
 
-void JitMap::add_samples(const NameSource& process, const std::vector<uint64_t>& addresses) {
-  if (process.user) users_.insert(*process.user);
-  try_to_open();  // Now, while the process's own /tmp can be reached
+void JitMap::add_samples(const NameSource& source, const std::vector<uint64_t>& addresses) {
+  source_ = source;
+  for (const JitWriter& writer : source.writers)
+    if (writer.user) users_.insert(*writer.user);
+  open_maps();  // Now, since a program may delete its map
   addresses_.insert(addresses.begin(), addresses.end());
 }
 
 std::vector<Symbol> JitMap::read_sampled_symbols() {
   constexpr size_t kMaxSymbols = size_t{1} << 17;
-  try_to_open();
+  open_maps();
   std::vector<Symbol> symbols;
-  for_each_line(file_, [&](std::string_view line) {
-    const auto start = take_hex(line);
-    const auto size = take_hex(line);
-    if (!start || !size || symbols.size() == kMaxSymbols) return;
-    const auto next_sampled = addresses_.lower_bound(*start);
-    const bool was_sampled = next_sampled != addresses_.end() && *next_sampled - *start < *size;
-    if (was_sampled) symbols.push_back({*start, *size, std::string(trim(line))});
-  });
+  std::set<uint64_t> unnamed = addresses_;
+  const auto keep_if_sampled = [&](const Symbol& function) {
+    const auto next_sampled = unnamed.lower_bound(function.start);
+    const bool was_sampled = next_sampled != unnamed.end() && function.contains(*next_sampled);
+    if (was_sampled && symbols.size() < kMaxSymbols) symbols.push_back(function);
+  };
+  for (size_t i = 0; i < source_.writers.size() && !unnamed.empty(); ++i) {
+    for_each_line(maps_[i], [&](std::string_view line) {
+      const auto start = take_hex(line);
+      const auto size = take_hex(line);
+      if (start && size) keep_if_sampled({*start, *size, std::string(trim(line))});
+    });
+    DumpReader reader{source_.writers.front().inner_pid};
+    if (i > 0) reader.forked_at = source_.writers[i - 1].started;
+    for (const std::shared_ptr<const Fd>& dump : source_.writers[i].dumps)
+      for_each_dumped_function(*dump, reader, keep_if_sampled);
+    for (const Symbol& function : symbols)
+      for (auto at = unnamed.lower_bound(function.start); at != unnamed.end() && function.contains(*at);)
+        at = unnamed.erase(at);
+  }
   return symbols;
 }
 
@@ -36,18 +51,27 @@ bool JitMap::is_trusted(uint32_t owner) const {
   return owner == 0 || owner == geteuid() || users_.contains(owner);
 }
 
-void JitMap::try_to_open() {
-  if (file_) return;
-  const std::string name = fmt::format("/tmp/perf-{}.map", process_.inner_pid);
-  std::string path = fmt::format("/proc/{}/root{}", process_.pid, name);
-  const bool in_our_namespace = process_.pid == process_.inner_pid;
-  if (in_our_namespace && !path_exists(path)) path = name;  // The process may have ended.
+void JitMap::open_maps() {
+  maps_.resize(source_.writers.size());
+  why_ignored_.clear();
+  for (size_t i = 0; i < maps_.size(); ++i)
+    if (!maps_[i]) maps_[i] = open_map(source_.writers[i]);
+}
+
+Fd JitMap::open_map(const JitWriter& writer) {
+  const std::string name = fmt::format("perf-{}.map", writer.inner_pid);
+  const bool in_our_namespace = writer.pid == writer.inner_pid;
+  if (!source_.temporary_folder && !in_our_namespace) return {};
+  const std::string path = source_.temporary_folder
+                               ? fmt::format("/proc/self/fd/{}/{}", source_.temporary_folder->get(), name)
+                               : "/tmp/" + name;
   const auto ignore = [&](const std::string& why) {
-    why_ignored_ = fmt::format("{} was ignored: {}", name, why);
+    why_ignored_ = fmt::format("/tmp/{} was ignored: {}", name, why);
+    return Fd();
   };
 
   struct stat entry{};  // The link itself, if it is one
-  if (lstat(path.c_str(), &entry) != 0) return;
+  if (lstat(path.c_str(), &entry) != 0) return {};
   if (!is_trusted(entry.st_uid)) {
     const char* remark =
         users_.empty() ? "and the process ended before its user was known" : "who did not run the process";
@@ -62,10 +86,9 @@ void JitMap::try_to_open() {
   if (!is_trusted(status.st_uid) || !may_link)
     return ignore(fmt::format("it is a link to a file of user {}", status.st_uid));
 
-  why_ignored_.clear();
   constexpr Nanos kTimestampGrain = 20 * kMillisecond;
-  const bool is_left_over = to_nanos(status.st_mtim) < process_.started_realtime - kTimestampGrain;
-  if (!is_left_over) file_ = std::move(file);
+  const bool is_left_over = to_nanos(status.st_mtim) < writer.started_realtime - kTimestampGrain;
+  return is_left_over ? Fd() : std::move(file);
 }
 
 }  // namespace candor

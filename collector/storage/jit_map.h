@@ -1,4 +1,5 @@
-// The file /tmp/perf-PID.map, in which a JIT compiler names its code. Each line is "START SIZE name".
+// The files in which a JIT compiler names its code: /tmp/perf-PID.map, whose lines are "START SIZE name", and
+// jitdump files.
 #pragma once
 
 #include <set>
@@ -10,30 +11,30 @@
 
 namespace candor {
 
-/// The map of one process, and the addresses that were sampled in it.
+/// The names of one process's code, and the addresses that were sampled in it. What its own files do not
+/// name, those of the processes that it was forked from may.
 ///
-/// Anyone can put a file into /tmp, and an earlier process with this pid may have left one. So the map must
-/// be no older than the process, and belong to its user, to ours or to root.
+/// Anyone can put a file into /tmp, and an earlier process with this pid may have left one. So a map must be
+/// no older than its process, and belong to the user of that, to ours or to root.
 class JitMap {
  public:
-  explicit JitMap(NameSource process) : process_(std::move(process)) {}
-
-  void add_samples(const NameSource& process, const std::vector<uint64_t>& addresses);
-  /// The functions that hold a sampled address, as the map lists them now.
+  void add_samples(const NameSource& source, const std::vector<uint64_t>& addresses);
+  /// The functions that hold a sampled address, as the files list them now.
   std::vector<Symbol> read_sampled_symbols();
 
   size_t address_count() const { return addresses_.size(); }
-  /// Why the map that is there is not used. Empty if it is used, or there is none.
+  /// Why a map that is there is not used. Empty if it is used, or there is none.
   const std::string& why_ignored() const { return why_ignored_; }
 
  private:
-  void try_to_open();
+  void open_maps();
+  Fd open_map(const JitWriter& writer);
   bool is_trusted(uint32_t owner) const;
 
-  NameSource process_;
-  Fd file_;
+  NameSource source_;
+  std::vector<Fd> maps_;  // For each writer
   std::set<uint64_t> addresses_;
-  std::set<uint32_t> users_;  // All that the process was seen to run as
+  std::set<uint32_t> users_;  // All that the writers were seen to run as
   std::string why_ignored_;
 };
 

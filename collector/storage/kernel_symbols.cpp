@@ -24,7 +24,7 @@ std::string_view kernel_function_name(std::string_view text) {
 
 }  // namespace
 
-SymbolTable read_kernel_symbols(const std::string& path) {
+KernelSymbols read_kernel_symbols(const std::string& path) {
   struct Entry {
     uint64_t start;
     uint32_t name_offset;
@@ -32,9 +32,11 @@ SymbolTable read_kernel_symbols(const std::string& path) {
   };
   std::vector<Entry> entries;
   std::string names;
+  bool has_lines = false;
   for_each_line(Fd::open(path), [&](std::string_view line) {
     const uint64_t start = take_hex(line).value_or(0);
     const bool has_type_and_name = line.size() >= 3;
+    has_lines = true;
     if (start == 0 || !has_type_and_name) return;
     const std::string_view name = kernel_function_name(line);
     entries.push_back({start, static_cast<uint32_t>(names.size()), static_cast<uint32_t>(name.size())});
@@ -52,7 +54,7 @@ SymbolTable read_kernel_symbols(const std::string& path) {
       table.add(entry.start, size, std::string_view(names).substr(entry.name_offset, entry.name_length));
   }
   table.finish();
-  return table;
+  return {std::move(table), has_lines && entries.empty()};
 }
 
 }  // namespace candor

@@ -7,8 +7,13 @@
 
 namespace candor {
 
+struct KernelSymbols {
+  SymbolTable table;
+  bool are_hidden = false;  // The file lists every address as zero.
+};
+
 /// The file lists no sizes, so each function reaches to the next symbol. The table is empty if the file
 /// cannot be read, or hides its addresses.
-SymbolTable read_kernel_symbols(const std::string& path);
+KernelSymbols read_kernel_symbols(const std::string& path);
 
 }  // namespace candor

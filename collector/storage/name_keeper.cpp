@@ -69,7 +69,11 @@ const SymbolTable* NameKeeper::table_for(const SampledModule& sampled) {
 
 std::optional<SymbolTable> NameKeeper::read_table(const SampledModule& sampled) const {
   const Module& module = sampled.module;
-  if (module.kind == ModuleKind::kernel) return read_kernel_symbols(settings_.kallsyms.value_or(""));
+  if (module.kind == ModuleKind::kernel) {
+    KernelSymbols kernel = read_kernel_symbols(settings_.kallsyms.value_or(""));
+    if (kernel.are_hidden) file_.report(Cause::kernel_names_hidden, 0, "");
+    return std::move(kernel.table);
+  }
 
   const auto binary = ElfFile::open(sampled.source.file, ElfFile::Access::read);
   if (!binary) return std::nullopt;
@@ -103,7 +107,7 @@ void NameKeeper::defer_jit(const SampledModule& sampled) {
     save_jit_names();
     forget_jit_maps();
   }
-  JitMap& map = jit_maps_.try_emplace(sampled.module.key(), sampled.source).first->second;
+  JitMap& map = jit_maps_[sampled.module.key()];
   const size_t known_before = map.address_count();
   map.add_samples(sampled.source, sampled.addresses);
   jit_addresses_ += map.address_count() - known_before;

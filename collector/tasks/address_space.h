@@ -1,8 +1,9 @@
 // The executable mappings of one process.
 #pragma once
 
-#include <algorithm>
+#include <map>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -13,34 +14,33 @@ namespace candor {
 /// The kernel reports no unmapping, so a mapping lasts until another takes its addresses.
 class AddressSpace {
  public:
-  explicit AddressSpace(CodeFiles& files) : files_(&files) {}
+  /// `start` is that of the process.
+  AddressSpace(CodeFiles& files, uint32_t pid, Nanos start) : files_(&files), pid_(pid), start_(start) {}
+  AddressSpace(AddressSpace&&) = default;
+  AddressSpace& operator=(AddressSpace&&) = default;
+  ~AddressSpace() = default;
 
-  void map(const MappingEvent& event, Nanos process_start);
+  /// A copy for a child process, whose anonymous code is a module of its own.
+  AddressSpace fork(uint32_t pid, Nanos start);
+
+  void map(const MappingEvent& event);
   /// After lost records: makes the mappings those of `current`. What has changed may have done so at
   /// any time, so it names nothing that was sampled before `valid_from`.
-  void resynchronize(std::span<const MappingEvent> current, Nanos process_start, Nanos valid_from);
+  void resynchronize(std::span<const MappingEvent> current, Nanos valid_from);
 
   /// Takes in those of `current` that no event has announced. All events up to their time must have been
   /// mapped. Returns whether one replaces code that `find` has used since the last call.
-  bool follow_moves(std::span<const MappingEvent> current, Nanos process_start);
-
-  /// For a forked child, whose new JIT code has a map of its own.
-  void forget_anonymous_module() { anonymous_.reset(); }
+  bool follow_moves(std::span<const MappingEvent> current);
 
   /// Where mappings are not reported: whether those that `find` has used since the last call are still
   /// in place. That takes a system call for each, and is much cheaper than reading them all again.
   bool confirm_used(uint32_t tid);
 
   CodeAddress find(uint64_t pc, Nanos time) {
-    const bool is_in_recent = recent_ < mappings_.size() && mappings_[recent_].contains(pc);
-    if (!is_in_recent) {
-      const auto found = first_ending_after(pc);
-      if (found == mappings_.end() || !found->contains(pc)) return {};
-      recent_ = found - mappings_.begin();
-    }
-    Mapping& mapping = mappings_[recent_];
-    if (time < mapping.valid_from) return {};
-    mapping.used = true;
+    if (!recent_ || !recent_->contains(pc)) recent_ = mapping_at(pc);
+    if (!recent_ || time < recent_->valid_from) return {};
+    Mapping& mapping = *recent_;
+    if (!mapping.used) mark_used(mapping);
     if (!mapping.resolved && !resolve(mapping))
       return {&mapping.code->unidentified(), pc + mapping.to_offset};
     return {mapping.code.get(), pc + mapping.bias};
@@ -55,28 +55,34 @@ class AddressSpace {
     std::shared_ptr<CodeFile> code;
     Nanos mapped_at = 0;
     Nanos valid_from = 0;
-    bool resolved = false;  // `bias` is known.
+    bool is_in_memory_file = false;  // Such as a memfd
+    bool resolved = false;           // `bias` is known.
     bool used = false;
     uint64_t bias = 0;  // Added to an address, gives the module address
 
     bool contains(uint64_t address) const { return address - start < end - start; }
   };
-  using Mappings = std::vector<Mapping>;
+  using Mappings = std::map<uint64_t, Mapping>;  // By end
 
-  Mappings::iterator first_ending_after(uint64_t address) {
-    return std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
-  }
+  Mapping* mapping_at(uint64_t address);
+  /// The mappings that hold any address from `start` up to `end`.
+  std::ranges::subrange<Mappings::iterator> overlapping(uint64_t start, uint64_t end);
+  void mark_used(Mapping& mapping);
   bool resolve(Mapping& mapping);
-  Mapping describe(const MappingEvent& event, Nanos process_start);
+  const std::shared_ptr<CodeFile>& anonymous();
+  Mapping describe(const MappingEvent& event);
   bool is_copy_of_mapped_file(const MappingEvent& event);
   const Mapping* find_unchanged(const MappingEvent& event);
   bool is_same_code(const Mapping& known, const MappingEvent& event) const;
   void insert(Mapping mapping);
 
   CodeFiles* files_;
-  Mappings mappings_;  // Sorted, disjoint
+  uint32_t pid_;
+  Nanos start_;
+  Mappings mappings_;  // Disjoint
   std::shared_ptr<CodeFile> anonymous_;
-  size_t recent_ = 0;
+  Mapping* recent_ = nullptr;
+  std::vector<uint64_t> used_;  // An address in each mapping that `find` has marked
 };
 
 }  // namespace candor

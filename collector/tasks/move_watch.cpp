@@ -45,8 +45,8 @@ std::optional<Nanos> MoveWatch::compare(const Reading& reading) {
   if (is_outdated || reading.lines.empty()) return std::nullopt;
   const Nanos last_known_right =
       std::max(process->start, std::exchange(process->mappings_read, reading.time));
-  const bool misnamed = process->space.follow_moves(
-      executable_mappings(reading.lines, reading.task, reading.time), process->start);
+  const bool misnamed =
+      process->space.follow_moves(executable_mappings(reading.lines, reading.task, reading.time));
   return misnamed ? std::optional(last_known_right) : std::nullopt;
 }
 

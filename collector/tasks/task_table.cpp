@@ -35,7 +35,7 @@ Task* TaskTable::find(uint32_t tid) {
 }
 
 std::shared_ptr<Process> TaskTable::make_process(uint32_t pid, Nanos start, std::string name) {
-  return std::make_shared<Process>(Process{pid, start, std::move(name), AddressSpace(files_)});
+  return std::make_shared<Process>(Process{pid, start, std::move(name), AddressSpace(files_, pid, start)});
 }
 
 uint32_t TaskTable::take_slot() {
@@ -98,7 +98,7 @@ void TaskTable::map(const MappingEvent& mapping) {
     if (file_name.starts_with(process.name)) process.name = file_name;
     process.name_is_final = true;
   }
-  process.space.map(mapping, process.start);
+  process.space.map(mapping);
   observers_.on_mapping(mapping);
 }
 
@@ -107,12 +107,16 @@ Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
   std::shared_ptr<Process> process = creator.process;
   const bool is_new_process = child.pid != parent.pid;
   if (is_new_process) {
-    process = std::make_shared<Process>(*process);
-    process->pid = child.pid;
-    process->start = time;
-    process->threads = 0;
-    process->sampled_thread = 0;
-    process->space.forget_anonymous_module();
+    Process& original = *creator.process;
+    process = std::make_shared<Process>(Process{.pid = child.pid,
+                                                .start = time,
+                                                .name = original.name,
+                                                .space = original.space.fork(child.pid, time),
+                                                .in_exec = original.in_exec,
+                                                .name_is_final = original.name_is_final,
+                                                .mappings_read = original.mappings_read,
+                                                .rank = original.rank,
+                                                .rank_is_known = original.rank_is_known});
   }
   Task& task = add(child, std::move(process), creator.name, time);
   if (!is_new_process) task.creator = parent.tid;
@@ -144,7 +148,7 @@ void TaskTable::resynchronize(const Task& task, Nanos valid_from) {
   const std::vector<MappingEvent> current = executable_mappings(lines, task.id, time);
   for (const MappingEvent& mapping : current) observers_.on_mapping(mapping);
   // What a process that has ended had mapped can no longer be checked; the loss itself is on record.
-  if (!current.empty()) task.process->space.resynchronize(current, task.process->start, valid_from);
+  if (!current.empty()) task.process->space.resynchronize(current, valid_from);
 }
 
 void TaskTable::resynchronize() {

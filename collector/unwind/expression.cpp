@@ -117,6 +117,11 @@ uint64_t branch_target(const Operation& branch) {
 
 }  // namespace
 
+void bind_register(Expression& expression, uint64_t number, uint64_t value) {
+  for (Operation& op : expression)
+    if (op.code == DW_OP_bregx && op.first == number) op = {DW_OP_constu, value + op.second, 0, op.offset};
+}
+
 std::optional<Evaluated> evaluate(std::span<const Operation> expression, const Registers& registers,
                                   uint64_t cfa, StackMemory& memory) {
   Stack stack;

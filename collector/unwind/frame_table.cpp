@@ -54,6 +54,8 @@ bool copy_expression(const Dwarf_Op* ops, size_t count, Expression& expression) 
   if (count > kMaxOperations) return false;
   for (const Dwarf_Op& op : std::span(ops, count))
     expression.push_back({op.atom, op.number, op.number2, op.offset});
+  if (const auto constant = arch::constant_register())
+    bind_register(expression, constant->number, constant->value);
   return true;
 }
 
@@ -104,7 +106,7 @@ std::unique_ptr<FrameTable> FrameTable::from_debug_frame(const ElfFile& file) {
   const ElfFile::Section* section = file.section(".debug_frame");
   if (!section) section = file.section(".zdebug_frame");
   if (!section || file.header().e_ident[EI_CLASS] != ELFCLASS64) return nullptr;
-  const std::string_view contents = ElfFile::contents(*section);
+  const std::string_view contents = file.contents(*section);
   std::unique_ptr<FrameTable> table(new FrameTable);
   table->memory_ = kMemoryPerDebugFrameByte * contents.size();
   table->container_ = ElfFile::open(wrap_debug_frame(file.header(), contents), ElfFile::Access::read);

@@ -29,6 +29,9 @@ struct Evaluated {
 std::optional<Evaluated> evaluate(std::span<const Operation> expression, const Registers& registers,
                                   uint64_t cfa, StackMemory& memory);
 
+/// Makes `expression` use `value` for the register `number`.
+void bind_register(Expression& expression, uint64_t number, uint64_t value);
+
 /// The general form, for the few frames that need it: realigned stacks, PLT stubs and signal frames.
 struct ComplexRule {
   Expression cfa;
@@ -38,12 +41,13 @@ struct ComplexRule {
 
 struct Rule {
   enum class Kind : uint8_t {
-    none,       // No table covers the address.
-    simple,     // The fields below say it all.
-    complex,    // See `complex`.
-    root,       // There is no caller.
-    malformed,  // The table cannot be used.
-    misplaced,  // The address came as a return address, but follows no call.
+    none,          // No table covers the address.
+    simple,        // The fields below say it all.
+    complex,       // See `complex`.
+    root,          // There is no caller.
+    malformed,     // The table cannot be used.
+    misplaced,     // The address came as a return address, but follows no call.
+    stack_switch,  // The caller is on another stack, into which the frame pointer points.
   };
   static constexpr int32_t kIndirect = INT32_MIN;
 
@@ -54,6 +58,12 @@ struct Rule {
   int32_t call_distance = kIndirect;  // For a return address: from it to the target of its call
   std::array<int16_t, arch::kCalleeSaved.size()> saved{};
   const ComplexRule* complex = nullptr;
+};
+
+enum class RuleOrigin : uint8_t {
+  table,
+  go_table,
+  code,  // Inferred: see code_walk.h.
 };
 
 }  // namespace candor

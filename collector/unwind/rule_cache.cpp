@@ -21,19 +21,22 @@ RuleCache::Entry* RuleCache::set_of(uint64_t tag, uint64_t address) {
   return &entries_[hash_mix(tag, address) * kWays & (entries_.size() - 1)];
 }
 
-const CodeMap::Site& RuleCache::site(CodeAddress place, bool is_return) {
-  const uint64_t tag = uint64_t{place.code->serial()} * 2 + is_return;
+const CodeMap::Site& RuleCache::site(CodeAddress place, bool is_return, bool from_code) {
+  const uint64_t tag = uint64_t{place.code->serial()} << 2 | uint64_t{from_code} << 1 | uint64_t{is_return};
   const Entry* set = set_of(tag, place.address);
   for (size_t way = 0; way < kWays; ++way)
     if (set[way].tag == tag && set[way].site.place.address == place.address) return set[way].site;
-  return add(tag, place, is_return);
+  return add(tag, place, is_return, from_code);
 }
 
-const CodeMap::Site& RuleCache::add(uint64_t tag, CodeAddress place, bool is_return) {
+const CodeMap::Site& RuleCache::add(uint64_t tag, CodeAddress place, bool is_return, bool from_code) {
   UnwindTables* tables = tables_of(*place.code);
-  std::optional<Rule> rule = tables ? tables->rule_at(place.address, is_return, scratch_) : Rule();
+  std::optional<FoundRule> found = FoundRule();
+  if (tables)
+    found = from_code ? tables->rule_in_code(place.address, is_return, scratch_)
+                      : tables->rule_at(place.address, is_return, scratch_);
   const ModuleKind kind = place.code->module().kind;
-  if (!rule) {
+  if (!found) {
     // The file is slow. This stack ends here, and the next one asks again.
     unread_ = {place, {.kind = Rule::Kind::malformed}, kind};
     return unread_;
@@ -46,10 +49,11 @@ const CodeMap::Site& RuleCache::add(uint64_t tag, CodeAddress place, bool is_ret
     entries_.assign(grow ? entries_.size() * kGrowth : entries_.size(), {});
     complex_rules_.clear();
   }
-  if (rule->kind == Rule::Kind::complex) rule->complex = &complex_rules_.emplace_back(scratch_);
+  Rule& rule = found->rule;
+  if (rule.kind == Rule::Kind::complex) rule.complex = &complex_rules_.emplace_back(scratch_);
   Entry* set = set_of(tag, place.address);
   std::shift_right(set, set + kWays, 1);
-  *set = {tag, {place, *rule, kind}};
+  *set = {tag, {place, rule, kind, found->origin}};
   return set->site;
 }
 
@@ -95,6 +99,11 @@ std::optional<Symbol> ProcessCode::function_at(CodeAddress place) {
   return tables ? tables->function_at(place.address) : std::nullopt;
 }
 
+CodeAddress ProcessCode::function_start(CodeAddress place) {
+  const std::optional<Symbol> function = function_at(place);
+  return function ? CodeAddress{place.code, function->start} : place;
+}
+
 bool ProcessCode::call_reaches(uint64_t target, uint64_t pc) {
   const CodeAddress from = space_.find(target, time_);
   const CodeAddress to = space_.find(pc, time_);
@@ -102,7 +111,8 @@ bool ProcessCode::call_reaches(uint64_t target, uint64_t pc) {
   const std::optional<Symbol> running = function_at(to);
   if (!called || !running) return false;
   const bool same_function = from.code == to.code && called->start == running->start;
-  const bool through_stub = called->name == running->name + "@plt";
+  const auto is_called = [&](std::string_view name) { return called->name == std::string(name) + "@plt"; };
+  const bool through_stub = std::ranges::any_of(running->names(), is_called);
   const bool in_cold_part = running->name == called->name + ".cold";
   return same_function || through_stub || in_cold_part;
 }

@@ -16,8 +16,8 @@ class RuleCache {
  public:
   explicit RuleCache(CodeFiles& files);
 
-  /// The result is valid until the next call.
-  const CodeMap::Site& site(CodeAddress place, bool is_return);
+  /// The result is valid until the next call. With `from_code`, its rule owes nothing to a table.
+  const CodeMap::Site& site(CodeAddress place, bool is_return, bool from_code = false);
   /// Null for code that is not in an ELF file.
   UnwindTables* tables_of(CodeFile& code);
   /// Frees the tables of files that have been closed and, beyond a budget, those not used since the last
@@ -26,7 +26,7 @@ class RuleCache {
 
  private:
   struct alignas(64) Entry {
-    uint64_t tag = 0;  // The file's serial, and whether the address is a return address
+    uint64_t tag = 0;  // The file's serial, and the two flags of `site`
     CodeMap::Site site;
   };
   struct Tables {
@@ -36,7 +36,7 @@ class RuleCache {
   };
 
   Entry* set_of(uint64_t tag, uint64_t address);
-  const CodeMap::Site& add(uint64_t tag, CodeAddress place, bool is_return);
+  const CodeMap::Site& add(uint64_t tag, CodeAddress place, bool is_return, bool from_code);
 
   FileThread& files_;
   SearchPaths search_;
@@ -55,6 +55,10 @@ class ProcessCode final : public CodeMap {
       : space_(space), rules_(rules), time_(time) {}
 
   const Site& locate(uint64_t pc, bool is_return) override;
+  const Site& read_code(CodeAddress place, bool is_return) override {
+    return rules_.site(place, is_return, true);
+  }
+  CodeAddress function_start(CodeAddress place) override;
   bool in_plt(CodeAddress place) override;
   bool call_reaches(uint64_t target, uint64_t pc) override;
 

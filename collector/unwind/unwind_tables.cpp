@@ -1,32 +1,33 @@
 #include "collector/unwind/unwind_tables.h"
 
 #include <dwarf.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 
 #include "collector/unwind/code_walk.h"
+#include "collector/unwind/go_runtime.h"
 
 namespace candor {
 namespace {
 
-constexpr uint64_t kCodeLookahead = 12;
 constexpr size_t kHeaderMemory = 16 * kKiB;
 // Start-up code without a table, such as the dynamic loader's, lies within this of the entry point.
 constexpr uint64_t kEntryCodeBytes = 64;
 constexpr Rule kRoot{.kind = Rule::Kind::root};
 
-// Go's tables do not mark where its stacks begin.
-constexpr std::string_view kGoRoots[] = {"runtime.goexit",     "runtime.mstart",    "runtime.mcall",
-                                         "runtime.rt0_go",     "runtime.morestack", "runtime.clone",
-                                         "runtime.systemstack"};
+/// Whether `file` is x86-64 and starts up as musl does.
+bool is_musl(const ElfFile& file) {
+  // xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC(%rip),%rsi
+  return file.header().e_machine == EM_X86_64 &&
+         file.read_loaded(file.header().e_entry, 9) == "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35";
+}
 
-bool is_go_root(const std::optional<Symbol>& function) {
-  if (!function) return false;
-  constexpr std::string_view kAssemblySuffix = ".abi0";
-  std::string_view name = function->name;
-  if (name.ends_with(kAssemblySuffix)) name.remove_suffix(kAssemblySuffix.size());
-  return std::ranges::count(kGoRoots, name) > 0;
+/// Whether it is the rule of a function's first instruction. Assembly that has `.cfi_startproc` and no other
+/// directive claims that one throughout.
+bool is_rule_of_entry(const Rule& rule) {
+  const bool saves_nothing = rule.saved == decltype(rule.saved){};
+  return rule.kind == Rule::Kind::simple && rule.cfa_register == arch::kStackPointer &&
+         rule.cfa_offset == sizeof(uint64_t) && saves_nothing;
 }
 
 /// Not every C library describes its signal trampoline, but the kernel's frame is always the same.
@@ -38,14 +39,6 @@ Rule signal_rule(ComplexRule& complex) {
     offset += sizeof(uint64_t);
   }
   return {.kind = Rule::Kind::complex};
-}
-
-/// Nothing unless the kernel can give all the bytes without waiting. Code that has just run is in its cache.
-std::optional<std::string> read_cached(const Fd& file, uint64_t offset, size_t size) {
-  std::string bytes(size, '\0');
-  const iovec buffer{bytes.data(), size};
-  const ssize_t arrived = preadv2(file.get(), &buffer, 1, static_cast<off_t>(offset), RWF_NOWAIT);
-  return arrived == static_cast<ssize_t>(size) ? std::optional(bytes) : std::nullopt;
 }
 
 std::shared_ptr<FrameTable> read_debug_frame(const OpenFile& file, const Module& module,
@@ -68,9 +61,12 @@ const UnwindTables::Basics* UnwindTables::basics() {
     parts.eh_frame = FrameTable::from_eh_frame(*parts.elf);
     parts.is_musl = is_musl(*parts.elf);
     parts.is_go = parts.elf->section(".go.buildinfo") != nullptr;
+    parts.is_walkable = !arch::kHasLinkRegister && parts.elf->header().e_machine == EM_X86_64 && !parts.is_go;
     return parts;
   });
-  if (basics_) memory_ += kHeaderMemory + (basics_->eh_frame ? basics_->eh_frame->memory() : 0);
+  if (!basics_) return nullptr;
+  memory_ += kHeaderMemory + (basics_->eh_frame ? basics_->eh_frame->memory() : 0);
+  if (basics_->elf) bytes_.emplace(basics_->elf, files_);
   return basics_;
 }
 
@@ -82,9 +78,9 @@ const SymbolTable* UnwindTables::symbols() {
   return symbols_;
 }
 
-std::optional<Rule> UnwindTables::table_rule(uint64_t address, ComplexRule& complex) {
+std::optional<FoundRule> UnwindTables::table_rule(uint64_t address, ComplexRule& complex) {
   const Rule rule = basics_->eh_frame ? basics_->eh_frame->rule_at(address, complex) : Rule();
-  if (rule.kind != Rule::Kind::none) return rule;
+  if (rule.kind != Rule::Kind::none) return FoundRule{rule};
   if (!debug_frame_) {
     debug_frame_ = files_.load(loading_debug_frame_, [file = file_, module = module_, search = search_] {
       return read_debug_frame(file, module, search);
@@ -92,47 +88,52 @@ std::optional<Rule> UnwindTables::table_rule(uint64_t address, ComplexRule& comp
     if (!debug_frame_) return std::nullopt;
     if (*debug_frame_) memory_ += (*debug_frame_)->memory();
   }
-  return *debug_frame_ ? (*debug_frame_)->rule_at(address, complex) : Rule();
+  if (!*debug_frame_) return FoundRule();
+  const Rule other = (*debug_frame_)->rule_at(address, complex);
+  return basics_->is_go ? FoundRule{with_go_frame_pointer(other), RuleOrigin::go_table} : FoundRule{other};
 }
 
 std::optional<UnwindTables::Code> UnwindTables::code_around(uint64_t pc, bool is_return) {
-  Code code{.before = std::string(arch::kLongestCall, '\0')};
-  const std::vector<GElf_Phdr>& segments = basics_->elf->segments();
-  const auto segment = std::ranges::find_if(segments, [&](const GElf_Phdr& candidate) {
-    return candidate.p_type == PT_LOAD && pc - is_return - candidate.p_vaddr < candidate.p_filesz;
-  });
-  if (segment == segments.end()) return code;
-
-  const uint64_t inside = pc - segment->p_vaddr;
-  const uint64_t size_before = std::min<uint64_t>(inside, arch::kLongestCall);
-  const uint64_t size = size_before + std::min(segment->p_filesz - inside, kCodeLookahead);
-  const uint64_t offset = segment->p_offset + inside - size_before;
-  std::optional<std::string> bytes = read_cached(*file_.descriptor, offset, size);
-  if (!bytes) {
-    // This job is not kept for later, so it is not worth starting while the thread is behind.
-    FileJob<std::string> reading;
-    if (!files_.is_behind())
-      reading = files_.start([file = file_.descriptor, offset, size] { return file->read_at(offset, size); });
-    if (!files_.await(reading)) return std::nullopt;
-    bytes = reading.get();
-    bytes->resize(size);
-  }
-  code.before.replace(arch::kLongestCall - size_before, size_before, *bytes, 0, size_before);
-  code.after = bytes->substr(size_before);
-  return code;
+  Code code{.after = std::string(bytes_->at(pc).substr(0, CodeBytes::kLeastBytes))};
+  // Near the start of a segment there are fewer.
+  for (size_t size = is_return ? arch::kLongestCall : 0; size > 0 && code.before.empty(); --size)
+    code.before = bytes_->at(pc - size).substr(0, size);
+  code.before.insert(0, arch::kLongestCall - code.before.size(), '\0');
+  return bytes_->take_miss() ? std::nullopt : std::optional(code);
 }
 
-std::optional<Rule> UnwindTables::rule_without_table(uint64_t address, bool is_return) {
-  const uint64_t entry = basics_->elf->header().e_entry;
-  if (entry != 0 && address - entry < kEntryCodeBytes) return kRoot;
-  if (!basics_->is_musl) return Rule();
-  FileJob<Rule> walking;
-  if (!files_.is_behind())
-    walking = files_.start([elf = basics_->elf, address, is_return] {
-      return rule_from_code(*elf, address + is_return, is_return);
-    });
-  const Rule* rule = files_.await(walking);
-  return rule ? std::optional(*rule) : std::nullopt;
+std::optional<FoundRule> UnwindTables::rule_in_code(uint64_t address, bool is_return, ComplexRule& complex) {
+  if (!basics()) return std::nullopt;
+  if (!basics_->is_walkable) return FoundRule();
+  const CodeReader code = [this](uint64_t from) { return bytes_->at(from); };
+  const Rule rule = rule_from_code(code, address + is_return, is_return, complex);
+  if (bytes_->take_miss()) return std::nullopt;
+  return rule.kind == Rule::Kind::none ? FoundRule() : FoundRule{rule, RuleOrigin::code};
+}
+
+/// For an address that has the rule of a function's entry.
+bool UnwindTables::table_ignores_stack_moves(uint64_t pc) {
+  if (!basics_->is_walkable) return false;
+  const std::optional<uint64_t> later =
+      after_next_stack_move([this](uint64_t from) { return bytes_->at(from); }, pc);
+  ComplexRule unused;
+  const std::optional<FoundRule> found = later ? table_rule(*later, unused) : std::nullopt;
+  return found && is_rule_of_entry(found->rule);
+}
+
+/// The table's, unless it has none or the code shows it to be wrong.
+std::optional<FoundRule> UnwindTables::best_rule(uint64_t address, bool is_return, ComplexRule& complex) {
+  const std::optional<FoundRule> listed = table_rule(address, complex);
+  if (!listed) return std::nullopt;
+  if (listed->rule.kind == Rule::Kind::none)
+    return in_plt(address) ? listed : rule_in_code(address, is_return, complex);
+
+  const bool is_wrong = is_rule_of_entry(listed->rule) && table_ignores_stack_moves(address + is_return);
+  if (bytes_->take_miss()) return std::nullopt;
+  if (!is_wrong) return listed;
+  const std::optional<FoundRule> inferred = rule_in_code(address, is_return, complex);
+  if (inferred && inferred->rule.kind == Rule::Kind::none) return FoundRule{{.kind = Rule::Kind::malformed}};
+  return inferred;
 }
 
 /// A true return address follows a call. Any other is the mark of a root, or a sign of a wrong step before.
@@ -146,31 +147,36 @@ std::optional<Rule> UnwindTables::check_return(Rule rule, uint64_t pc, const Cod
   }
   // Whoever makes a fiber plants the start of a function as its first return address.
   if (arch::is_fiber_root(code.after)) return kRoot;
-  const std::optional<Rule> planted = table_rule(pc, complex);
+  const std::optional<FoundRule> planted = table_rule(pc, complex);
   if (!planted) return std::nullopt;
-  return planted->kind == Rule::Kind::root ? kRoot : Rule{.kind = Rule::Kind::misplaced};
+  return planted->rule.kind == Rule::Kind::root ? kRoot : Rule{.kind = Rule::Kind::misplaced};
 }
 
-std::optional<Rule> UnwindTables::rule_at(uint64_t address, bool is_return, ComplexRule& complex) {
+std::optional<FoundRule> UnwindTables::rule_at(uint64_t address, bool is_return, ComplexRule& complex) {
   if (!basics()) return std::nullopt;
-  if (!basics_->elf) return Rule();
+  if (!basics_->elf) return FoundRule();
   const uint64_t pc = address + is_return;
   const std::optional<Code> code = code_around(pc, is_return);
   if (!code) return std::nullopt;
-  if (arch::is_signal_return(code->after)) return signal_rule(complex);
+  if (arch::is_signal_return(code->after)) return FoundRule{signal_rule(complex)};
+
+  std::optional<FoundRule> found = best_rule(address, is_return, complex);
+  if (!found) return std::nullopt;
+  const uint64_t entry = basics_->elf->header().e_entry;
+  const bool has_table = found->rule.kind != Rule::Kind::none && found->origin != RuleOrigin::code;
+  const bool is_near_entry = entry != 0 && address - entry < kEntryCodeBytes;
+  if (!has_table && is_near_entry) return FoundRule{kRoot};
   if (basics_->is_go) {
     if (!symbols()) return std::nullopt;
-    if (is_go_root(symbols_->find(address))) return kRoot;
+    const Rule special = go_runtime_rule(symbols_->find(address).value_or(Symbol()).name, is_return);
+    if (special.kind == Rule::Kind::root) return FoundRule{special};
+    if (special.kind != Rule::Kind::none) found = {special, RuleOrigin::go_table};
   }
 
-  std::optional<Rule> rule = table_rule(address, complex);
-  if (rule && rule->kind == Rule::Kind::none) {
-    rule = rule_without_table(address, is_return);
-    if (rule && rule->kind == Rule::Kind::root) return rule;
-  }
-  if (!rule) return std::nullopt;
-  const bool is_signal_frame = rule->kind == Rule::Kind::complex && complex.signal_frame;
-  return is_return && !is_signal_frame ? check_return(*rule, pc, *code, complex) : rule;
+  const bool is_signal_frame = found->rule.kind == Rule::Kind::complex && complex.signal_frame;
+  if (!is_return || is_signal_frame) return found;
+  const std::optional<Rule> checked = check_return(found->rule, pc, *code, complex);
+  return checked ? std::optional(FoundRule{*checked, found->origin}) : std::nullopt;
 }
 
 std::optional<Symbol> UnwindTables::function_at(uint64_t address) {

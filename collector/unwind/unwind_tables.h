@@ -6,10 +6,16 @@
 #include <string>
 
 #include "collector/host/code_file.h"
+#include "collector/unwind/code_bytes.h"
 #include "collector/unwind/frame_table.h"
 #include "schemas/elf/symbol_table.h"
 
 namespace candor {
+
+struct FoundRule {
+  Rule rule;
+  RuleOrigin origin = RuleOrigin::table;
+};
 
 class UnwindTables {
  public:
@@ -18,11 +24,13 @@ class UnwindTables {
 
   /// The rule for an instruction at `address`, or for a call that returns to `address + 1`. Nothing while the
   /// file system is too slow to say.
-  std::optional<Rule> rule_at(uint64_t address, bool is_return, ComplexRule& complex);
+  std::optional<FoundRule> rule_at(uint64_t address, bool is_return, ComplexRule& complex);
+  /// The same from the machine code alone, whatever a table says.
+  std::optional<FoundRule> rule_in_code(uint64_t address, bool is_return, ComplexRule& complex);
   std::optional<Symbol> function_at(uint64_t address);
   bool in_plt(uint64_t address);
 
-  size_t memory() const { return memory_; }
+  size_t memory() const { return memory_ + (bytes_ ? bytes_->memory() : 0); }
 
  private:
   struct Basics {
@@ -30,6 +38,7 @@ class UnwindTables {
     std::shared_ptr<FrameTable> eh_frame;
     bool is_musl = false;
     bool is_go = false;
+    bool is_walkable = false;  // Rules can be inferred from its code.
   };
   /// The machine code on either side of a program counter.
   struct Code {
@@ -40,8 +49,9 @@ class UnwindTables {
   const Basics* basics();
   const SymbolTable* symbols();
   std::optional<Code> code_around(uint64_t pc, bool is_return);
-  std::optional<Rule> table_rule(uint64_t address, ComplexRule& complex);
-  std::optional<Rule> rule_without_table(uint64_t address, bool is_return);
+  std::optional<FoundRule> table_rule(uint64_t address, ComplexRule& complex);
+  bool table_ignores_stack_moves(uint64_t pc);
+  std::optional<FoundRule> best_rule(uint64_t address, bool is_return, ComplexRule& complex);
   std::optional<Rule> check_return(Rule rule, uint64_t pc, const Code& code, ComplexRule& complex);
 
   Module module_;
@@ -56,6 +66,7 @@ class UnwindTables {
   const Basics* basics_ = nullptr;
   const std::shared_ptr<FrameTable>* debug_frame_ = nullptr;
   const SymbolTable* symbols_ = nullptr;
+  std::optional<CodeBytes> bytes_;  // Once there is an ELF file in `basics_`
 };
 
 }  // namespace candor

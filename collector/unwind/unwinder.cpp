@@ -2,18 +2,23 @@
 // to compute the canonical frame address (CFA), which is the caller's stack pointer, and where the return
 // address and the saved registers lie from there. The ways to step, from the surest down:
 //
-//   step_simple, step_complex   by the rule of an unwind table
+//   step_simple, step_complex   by the rule of an unwind table, or by one that the machine code implies
+//   step_across_switch          Go has changed stacks: search the old one for the call that led here
 //   scan                        the rule needs a register that was not captured: search for the return
 //   step_frameless              no table, in the innermost frame: the return is where the call put it
 //   step_by_frame_pointer       no table: follow the chain of saved frame pointers
 //
+// A step that leads to no return address had a wrong rule, or was the last of a fiber. Then the walk is made
+// again, with a second opinion for that frame: the code's in place of a table's, or else the frame pointer.
+//
 // Invariants:
 //   - A step that fails changes no register, so the walk can go on later with other memory.
-//   - Except across a signal frame, the stack pointer never falls, and rises by at most kMaxFrameBytes. One
-//     unsigned subtraction checks both, since a fall wraps around to a huge rise.
+//   - Except across a signal frame or a switch, the stack pointer never falls, and rises by at most
+//     kMaxFrameBytes. One unsigned subtraction checks both, since a fall wraps around to a huge rise.
 //   - A walk ends with a reason, and that is `exact` only at a root or the end of the frame pointers' chain.
 #include "collector/unwind/unwinder.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "schemas/base/units.h"
@@ -30,7 +35,10 @@ constexpr uint64_t kMaxScanBytes = 64 * kKiB;
 constexpr uint64_t kMaxLeafBytes = 4 * kKiB;
 constexpr uint64_t kMaxFrameBytes = kGiB;
 constexpr uint64_t kCfaAlignment = 16;
-constexpr uint64_t kNoSlot = 0;  // The return address was in a register.
+constexpr uint64_t kMaxGoFrameBytes = 4 * kKiB;
+constexpr size_t kMaxSecondOpinions = 3;
+constexpr size_t kStepsToConfirm = 2;  // So many must succeed from an inferred step on, for it to stand.
+constexpr uint64_t kNoSlot = 0;        // The return address was in a register.
 
 constexpr uint64_t kSurvivesCalls = [] {
   uint64_t mask = 0;
@@ -38,10 +46,25 @@ constexpr uint64_t kSurvivesCalls = [] {
   return mask;
 }();
 
+bool is_wrong_turn(StackEnd end) {
+  return end == StackEnd::bad_unwind_info || end == StackEnd::unmapped_code;
+}
+
+/// A step, for judging a walk that it has ended.
+struct LastStep {
+  size_t depth = 0;  // How many frames there were before it
+  RuleOrigin origin = RuleOrigin::table;
+  bool from_caller = false;  // From a frame other than the innermost
+  uint64_t slot = kNoSlot;   // Where it looked for the return address
+  bool found_mark =
+      false;  // It found zero there, or code that follows no call: what libraries put under a fiber.
+};
+
 class Walker {
  public:
-  Walker(Cursor& cursor, CodeMap& code, StackMemory& memory)
-      : cursor_(cursor), registers_(cursor.registers), code_(code), memory_(memory) {}
+  /// The steps from the depths in `doubted` take a second opinion.
+  Walker(Cursor& cursor, CodeMap& code, StackMemory& memory, std::span<const size_t> doubted = {})
+      : cursor_(cursor), registers_(cursor.registers), code_(code), memory_(memory), doubted_(doubted) {}
 
   StackEnd run(std::vector<Frame>& frames, size_t limit) {
     const CodeMap::Site* site = &code_.locate(registers_.pc(), cursor_.is_return);
@@ -49,24 +72,55 @@ class Walker {
       if (site->rule.kind == Kind::root) return StackEnd::exact;
       if (frames.size() >= limit) return StackEnd::too_deep;
       forget_misses();
-      const Stop stop = step(*site);
+      const uint64_t callee = registers_.pc() - cursor_.is_return;
+      last_ = {frames.size(), site->origin, cursor_.is_return};
+      const bool is_doubted = std::ranges::count(doubted_, frames.size()) > 0;
+      const Stop stop = is_doubted ? step_by_second_opinion(*site) : step(*site);
       if (stop) return *stop;
-      if (registers_.pc() == 0) return StackEnd::bad_unwind_info;
+
       site = &code_.locate(registers_.pc(), cursor_.is_return);
+      last_.slot = slot_;
+      last_.found_mark = registers_.pc() == 0 || site->rule.kind == Kind::misplaced;
+      if (last_.found_mark) return StackEnd::bad_unwind_info;
       if (site->kind == ModuleKind::unmapped) return StackEnd::unmapped_code;
-      if (site->rule.kind == Kind::misplaced) return StackEnd::bad_unwind_info;
+      // A goroutine's stack is read later than the sample, and is full of old return addresses.
+      const bool needs_proof = depth_of_switch_ && site->origin == RuleOrigin::go_table;
+      if (needs_proof && site->rule.call_distance != Rule::kIndirect) {
+        if (!calls_directly(word_, callee)) {
+          frames.resize(*depth_of_switch_);
+          return StackEnd::stack_moved;
+        }
+        site = &code_.locate(registers_.pc(), cursor_.is_return);
+      }
       frames.push_back({site->place, slot_, word_});
     }
   }
 
+  const LastStep& last_step() const { return last_; }
+  /// The depth of the last step that took its rule from the code.
+  std::optional<size_t> last_inference() const { return last_inference_; }
+
  private:
   Stop step(const CodeMap::Site& site) {
+    if (site.origin == RuleOrigin::code) {
+      cursor_.inferred = true;
+      last_inference_ = last_.depth;
+    }
     switch (site.rule.kind) {
       case Kind::simple: return step_simple(site.rule);
       case Kind::complex: return step_complex(*site.rule.complex);
+      case Kind::stack_switch: return step_across_switch();
       case Kind::none: return step_without_table(site);
       default: return StackEnd::bad_unwind_info;
     }
+  }
+
+  Stop step_by_second_opinion(const CodeMap::Site& site) {
+    if (site.origin == RuleOrigin::code) return step_without_table(site);
+    if (site.kind != ModuleKind::elf) return StackEnd::unmapped_code;
+    const CodeMap::Site& inferred = code_.read_code(site.place, cursor_.is_return);
+    if (inferred.origin != RuleOrigin::code) return StackEnd::no_unwind_info;
+    return step(inferred);
   }
 
   void forget_misses() { memory_.take_miss(); }
@@ -229,6 +283,37 @@ class Walker {
     return std::nullopt;
   }
 
+  /// Whether `word` is a return address whose call is to the function of `pc`.
+  bool calls_directly(uint64_t word, uint64_t pc) {
+    const CodeMap::Site* caller = as_return_address(word);
+    if (!caller || caller->rule.call_distance == Rule::kIndirect) return false;
+    return code_.call_reaches(word + caller->rule.call_distance, pc);
+  }
+
+  /// The frame pointer is that of the function that switched, or, if it has none, that of its caller.
+  Stop step_across_switch() {
+    uint64_t fp = 0;
+    if (arch::kHasLinkRegister || !memory_.read_register(registers_, arch::kFramePointer, fp))
+      return failure(StackEnd::stack_switch);
+    if (fp == 0) return StackEnd::stack_switch;
+    const uint64_t pc = registers_.pc() - cursor_.is_return;
+    const uint64_t frame_end = fp + 2 * kWord;
+    for (uint64_t slot = frame_end - kWord; frame_end - slot < kMaxGoFrameBytes; slot -= kWord) {
+      uint64_t word = 0;
+      if (!memory_.read(slot, word)) return StackEnd::beyond_window;
+      const CodeMap::Site* caller = as_return_address(word);
+      const bool is_own_frame = slot + kWord == frame_end;
+      const bool fills_frame = caller && slot + kWord + caller->rule.cfa_offset == frame_end;
+      if (!(is_own_frame || fills_frame) || !calls_directly(word, pc)) continue;
+      if (is_own_frame) registers_.set_saved_at(arch::kFramePointer, fp);
+      enter_caller(slot + kWord, slot, word, Registers::bit(arch::kFramePointer));
+      depth_of_switch_ = last_.depth;
+      cursor_.inferred = true;
+      return std::nullopt;
+    }
+    return StackEnd::stack_switch;
+  }
+
   /// The table needs a register that was not captured, as for a blocked thread. Searches the frame for
   /// a return address whose call leads here; where the call is indirect, the rest of the stack must
   /// unwind from it.
@@ -248,7 +333,7 @@ class Walker {
       const bool leads_here =
           distance == Rule::kIndirect ? unwinds_from(cfa, rule) : code_.call_reaches(call_target, pc);
       if (!leads_here) continue;
-      cursor_.scanned = true;
+      cursor_.inferred = true;
       return step_to(cfa, rule);
     }
     return StackEnd::register_unknown;
@@ -270,22 +355,87 @@ class Walker {
   Registers& registers_;
   CodeMap& code_;
   StackMemory& memory_;
+  std::span<const size_t> doubted_;
   uint64_t slot_ = kNoSlot;  // Of the last step, like `word_`: see Frame.
   uint64_t word_ = 0;
   uint64_t sp_after_frame_pointer_ = 0;  // After the last step by frame pointer
+  LastStep last_;
+  std::optional<size_t> last_inference_;
+  std::optional<size_t> depth_of_switch_;  // The last one
   bool on_trial_ = false;
 };
+
+struct Outcome {
+  StackEnd end;
+  LastStep last;
+  std::optional<size_t> last_inference;
+};
+
+/// Whether one of the words just above `slot` can be a return address, and so the stack may go on.
+bool has_return_above(uint64_t slot, CodeMap& code, StackMemory& memory) {
+  uint64_t word = 0;
+  for (uint64_t at = slot + kWord; at - slot <= kMaxLeafBytes && memory.read(at, word); at += kWord) {
+    const CodeMap::Site& site = code.locate(arch::strip_signature(word), true);
+    if (site.kind == ModuleKind::elf && site.rule.kind != Kind::misplaced) return true;
+  }
+  return false;
+}
+
+/// Whether a step that found a mark has reached the start of a fiber. The code must agree with the table on
+/// the place, or else never return, as is usual for the function that a fiber starts in.
+bool ends_fiber(const LastStep& by_table, const Outcome& by_code, CodeMap& code, StackMemory& memory) {
+  if (!by_table.found_mark || by_table.origin != RuleOrigin::table || by_table.slot == kNoSlot) return false;
+  if (by_code.last.slot == by_table.slot) return true;
+  const bool never_returns = by_code.end == StackEnd::no_unwind_info;
+  return never_returns && by_table.from_caller && !has_return_above(by_table.slot, code, memory);
+}
+
+/// In memory that is not of one instant, a mark may only be what has overwritten a return address.
+StackEnd walk_with_second_opinions(Cursor& cursor, CodeMap& code, StackMemory& memory,
+                                   std::vector<Frame>& frames, size_t limit, bool is_of_one_instant) {
+  const Cursor start = cursor;
+  const size_t known_frames = frames.size();
+  std::vector<size_t> doubted;
+  const auto walk = [&] {
+    cursor = start;
+    frames.resize(known_frames);
+    Walker walker(cursor, code, memory, doubted);
+    const StackEnd end = walker.run(frames, limit);
+    return Outcome{end, walker.last_step(), walker.last_inference()};
+  };
+
+  Outcome outcome = walk();
+  while (is_wrong_turn(outcome.end) && doubted.size() < kMaxSecondOpinions) {
+    const size_t depth = outcome.last.depth;
+    const bool is_on_firm_ground = !cursor.inferred && !cursor.frame_pointers;
+    doubted.push_back(depth);
+    const Outcome second = walk();
+    const bool got_further = frames.size() > depth || second.end == StackEnd::beyond_window;
+    if (got_further) {
+      outcome = second;
+    } else if (is_of_one_instant && is_on_firm_ground && ends_fiber(outcome.last, second, code, memory)) {
+      cursor.inferred = true;
+      return StackEnd::exact;
+    } else {
+      break;
+    }
+  }
+  const std::optional<size_t> inference = outcome.last_inference;
+  const bool is_unconfirmed = inference && frames.size() < *inference + kStepsToConfirm;
+  if (is_wrong_turn(outcome.end) && is_unconfirmed) frames.resize(*inference);
+  return outcome.end;
+}
 
 }  // namespace
 
 StackEnd unwind(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<Frame>& frames) {
   frames.push_back({code.locate(cursor.registers.pc(), cursor.is_return).place});
-  return unwind_callers(cursor, code, memory, frames);
+  return walk_with_second_opinions(cursor, code, memory, frames, kMaxStackFrames, true);
 }
 
 StackEnd unwind_callers(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<Frame>& frames,
                         size_t limit) {
-  return Walker(cursor, code, memory).run(frames, limit);
+  return walk_with_second_opinions(cursor, code, memory, frames, limit, false);
 }
 
 }  // namespace candor

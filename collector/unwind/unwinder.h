@@ -22,11 +22,16 @@ class CodeMap {
     CodeAddress place;
     Rule rule;
     ModuleKind kind = ModuleKind::unmapped;
+    RuleOrigin origin = RuleOrigin::table;
   };
 
   virtual ~CodeMap() = default;
   /// The result is valid until the next call.
   virtual const Site& locate(uint64_t pc, bool is_return) = 0;
+  /// The same, with the rule that the machine code implies.
+  virtual const Site& read_code(CodeAddress place, bool is_return) = 0;
+  /// `place` itself if it is in no known function.
+  virtual CodeAddress function_start(CodeAddress place) = 0;
   virtual bool in_plt(CodeAddress place) = 0;
   /// Whether a call to `target` can have led to `pc` with no frame in between.
   virtual bool call_reaches(uint64_t target, uint64_t pc) = 0;
@@ -37,7 +42,7 @@ struct Cursor {
   Registers registers;
   bool is_return = false;       // The program counter is a return address, not an interrupted instruction.
   bool frame_pointers = false;  // Some step had no table.
-  bool scanned = false;         // Some step searched the stack for its return address.
+  bool inferred = false;        // Some step searched the stack, or took its rule from the machine code.
 
   bool operator==(const Cursor&) const = default;
 };

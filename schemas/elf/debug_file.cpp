@@ -30,7 +30,9 @@ std::string build_id_path(std::string_view build_id) {
 
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile* binary, const std::string& path,
                                          const std::string& build_id, const SearchPaths& search,
-                                         ElfFile::Access access) {
+                                         ElfFile::Access access,
+                                         const std::function<bool(const ElfFile&)>& accepts,
+                                         std::string* damaged) {
   GElf_Word crc = 0;
   const char* link = binary ? dwelf_elf_gnu_debuglink(binary->handle(), &crc) : nullptr;
   if (build_id.empty() && !link) return nullptr;
@@ -50,9 +52,16 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile* binary, const std::strin
   candidates.push_back(search.sysroot + home + "/.debug/" + name);
 
   for (const std::string& candidate : candidates) {
-    auto file = ElfFile::open(Fd::open_regular(candidate), access);
+    Fd fd = Fd::open_regular(candidate);
+    if (!fd) continue;
+    auto file = ElfFile::open(std::move(fd), access);
+    const bool is_debug_name = candidate.ends_with(".debug") || candidate.ends_with("/" + name);
+    if (damaged && is_debug_name && (!file || file->sections().empty())) *damaged = base_name(candidate);
     if (!file || !(file->has_dwarf() || file->section(".symtab"))) continue;
-    if (build_id.empty() ? crc_of(*file->file()) == crc : file->build_id() == build_id) return file;
+    const bool same_id = build_id.empty() ? crc_of(*file->file()) == crc : file->build_id() == build_id;
+    if (!same_id || (accepts && !accepts(*file))) continue;
+    const bool is_comparable = binary && binary->section(".text") && file->section(".text");
+    if (!is_comparable || file->code_hash() == binary->code_hash()) return file;
   }
   return nullptr;
 }
@@ -60,7 +69,7 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile* binary, const std::strin
 std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& binary) {
   const ElfFile::Section* section = binary.section(".gnu_debugdata");
   if (!section) return nullptr;
-  const std::string_view packed = ElfFile::contents(*section);
+  const std::string_view packed = binary.contents(*section);
   // Pages of the buffer that are never written cost nothing.
   const auto plain = std::make_unique_for_overwrite<char[]>(kMaxMiniDebugInfoBytes);
   uint64_t memory_limit = 4 * kMaxMiniDebugInfoBytes;

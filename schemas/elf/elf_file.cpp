@@ -1,6 +1,8 @@
 #include "schemas/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fmt/format.h>
+#include <zstd.h>
 
 #include <algorithm>
 
@@ -13,6 +15,10 @@ namespace {
 constexpr size_t kMaxHeaders = 1 << 16;
 constexpr uint64_t kHashedAtEachEnd = 32 * kMiB;
 constexpr size_t kMaxBuildIdBytes = 64;
+constexpr uint64_t kHashedCodePieces = 16;
+constexpr uint64_t kHashedCodePieceBytes = 256 * kKiB;
+constexpr uint64_t kMaxDecompressedBytes = 16 * kGiB;
+constexpr uint32_t kZstdCompression = 2;  // ELFCOMPRESS_ZSTD
 
 }  // namespace
 
@@ -57,9 +63,41 @@ const GElf_Phdr* ElfFile::segment(uint32_t type) const {
   return found == segments_.end() ? nullptr : &*found;
 }
 
-std::string_view ElfFile::contents(const Section& section) {
-  if (section.header.sh_flags & SHF_COMPRESSED) elf_compress(section.handle, 0, 0);
+/// libelf reads zstd only since version 0.189. This gives it the plain bytes in place of those in the file.
+std::string ElfFile::decompress_zstd(const Section& section, uint64_t size) const {
+  Elf_Data* data = elf_getdata(section.handle, nullptr);
+  const size_t header_bytes = gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT);
+  constexpr uint64_t kMaxRatio = 1100;  // As zlib's; far beyond that of any real debug information
+  const bool is_plausible = size <= kMaxDecompressedBytes && size / kMaxRatio <= data->d_size;
+  std::unique_ptr<char[]> plain(is_plausible ? new (std::nothrow) char[size] : nullptr);
+  if (!plain) return fmt::format("it would take {}", format_size(size));
+  const size_t result = ZSTD_decompress(plain.get(), size, static_cast<char*>(data->d_buf) + header_bytes,
+                                        data->d_size - header_bytes);
+  if (result != size) return ZSTD_isError(result) ? ZSTD_getErrorName(result) : "it is shorter than it says";
+
+  data->d_buf = decompressed_.emplace_back(std::move(plain)).get();
+  data->d_size = size;
+  data->d_type = ELF_T_BYTE;
+  GElf_Shdr header = section.header;
+  header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  header.sh_size = size;
+  gelf_update_shdr(section.handle, &header);
+  return {};
+}
+
+std::string ElfFile::decompress(const Section& section) const {
   if (section.name.starts_with(".zdebug")) elf_compress_gnu(section.handle, 0, 0);
+  GElf_Shdr current{};
+  gelf_getshdr(section.handle, &current);
+  if (!(current.sh_flags & SHF_COMPRESSED) || elf_compress(section.handle, 0, 0) > 0) return {};
+  const std::string error = elf_errmsg(-1);
+  GElf_Chdr compression{};
+  const bool is_zstd = gelf_getchdr(section.handle, &compression) && compression.ch_type == kZstdCompression;
+  return is_zstd ? decompress_zstd(section, compression.ch_size) : error;
+}
+
+std::string_view ElfFile::contents(const Section& section) const {
+  if (!decompress(section).empty()) return {};
   const Elf_Data* data = elf_getdata(section.handle, nullptr);
   if (!data || !data->d_buf) return {};
   return {static_cast<const char*>(data->d_buf), data->d_size};
@@ -96,6 +134,18 @@ uint64_t ElfFile::content_hash() const {
   for (uint64_t offset = 0; offset < size; offset += kMiB)
     if (offset < kHashedAtEachEnd || size - offset <= kHashedAtEachEnd)
       hash = hash_bytes(file_->read_at(offset, kMiB), hash);
+  return hash;
+}
+
+uint64_t ElfFile::code_hash() const {
+  const Section* text = section(".text");
+  if (!text) return 0;
+  const uint64_t size = std::min(text->header.sh_size, file_->size());
+  const uint64_t stride = std::max(kHashedCodePieceBytes, size / kHashedCodePieces + 1);
+  uint64_t hash = size;
+  for (uint64_t at = 0; at < size; at += stride)
+    hash = hash_bytes(file_->read_at(text->header.sh_offset + at, std::min(kHashedCodePieceBytes, size - at)),
+                      hash);
   return hash;
 }
 

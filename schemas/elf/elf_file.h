@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,8 +45,10 @@ class ElfFile {
   /// The section of that name, if the file holds its contents.
   const Section* section(std::string_view name) const;
   const GElf_Phdr* segment(uint32_t type) const;
-  /// Decompresses it if need be.
-  static std::string_view contents(const Section& section);
+  /// Decompresses it if need be. Empty if that fails.
+  std::string_view contents(const Section& section) const;
+  /// Makes the section plain, also for libdw. Returns why it could not, or nothing.
+  std::string decompress(const Section& section) const;
   bool has_dwarf() const { return section(".debug_info") || section(".zdebug_info"); }
 
   /// Up to `size` bytes that would be loaded at `address`.
@@ -56,15 +59,21 @@ class ElfFile {
   std::string build_id() const;
   /// Identifies a file that has no build id, by its size and its first and last 32 MiB.
   uint64_t content_hash() const;
+  /// Of `.text`, which stripping leaves alone: all of it up to 4 MiB, and beyond that 16 pieces of that
+  /// total. Zero if the file holds none, as a debug file does.
+  uint64_t code_hash() const;
 
  private:
   ElfFile(std::shared_ptr<const Fd> file, Elf* elf);
+
+  std::string decompress_zstd(const Section& section, uint64_t size) const;
 
   std::shared_ptr<const Fd> file_;
   Elf* elf_;
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> segments_;
   std::vector<Section> sections_;
+  mutable std::vector<std::unique_ptr<char[]>> decompressed_;
 };
 
 /// Where to look for files, beside the paths that a recording names.
@@ -77,10 +86,13 @@ struct SearchPaths {
 std::string build_id_path(std::string_view build_id);
 
 /// The separate debug file of the binary that was at `path`, verified by its build id or by the checksum in
-/// the debug link. `binary` is null if the binary itself is gone.
+/// the debug link, and by `accepts`. `binary` is null if the binary itself is gone. `damaged` gets the name
+/// of a debug file that is there, and is no whole ELF file.
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile* binary, const std::string& path,
                                          const std::string& build_id, const SearchPaths& search,
-                                         ElfFile::Access access);
+                                         ElfFile::Access access,
+                                         const std::function<bool(const ElfFile&)>& accepts = {},
+                                         std::string* damaged = nullptr);
 
 /// The MiniDebugInfo (`.gnu_debugdata`) inside `binary`, if any.
 std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& binary);

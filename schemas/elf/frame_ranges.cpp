@@ -152,14 +152,14 @@ std::optional<uint64_t> eh_frame_address(const ElfFile& file) {
 
 void visit_eh_frame(const ElfFile& file, const auto& visit) {
   if (const ElfFile::Section* section = file.section(".eh_frame"))
-    visit_table(file, ElfFile::contents(*section), section->header.sh_addr, true, visit);
+    visit_table(file, file.contents(*section), section->header.sh_addr, true, visit);
   else if (const auto address = eh_frame_address(file))
     visit_table(file, file.read_loaded(*address, kMaxTableBytes), *address, true, visit);
 }
 
 void visit_debug_frame(const ElfFile& file, const auto& visit) {
   if (const ElfFile::Section* section = file.section(".debug_frame"))
-    visit_table(file, ElfFile::contents(*section), 0, false, visit);
+    visit_table(file, file.contents(*section), 0, false, visit);
 }
 
 }  // namespace

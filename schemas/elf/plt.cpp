@@ -70,7 +70,7 @@ std::vector<Symbol> plt_stubs(const ElfFile& file) {
   const bool arm64 = file.header().e_machine == EM_AARCH64;
   for (const ElfFile::Section& section : file.sections()) {
     if (!section.is_plt()) continue;
-    const std::string_view code = ElfFile::contents(section);
+    const std::string_view code = file.contents(section);
     const size_t stride =
         section.header.sh_entsize == 8 || section.header.sh_entsize == 24 ? section.header.sh_entsize : 16;
     for (size_t offset = 0; offset < code.size(); offset += stride) {

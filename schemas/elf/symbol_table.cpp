@@ -1,9 +1,12 @@
 #include "schemas/elf/symbol_table.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 #include <map>
+#include <set>
 #include <tuple>
+#include <utility>
 
 namespace candor {
 namespace {
@@ -12,7 +15,10 @@ constexpr size_t kMaxNameBytes = 64 * kKiB;
 constexpr size_t kMaxSymbolTableBytes = kGiB;
 constexpr size_t kMaxDynamicBytes = 64 * kMiB;
 constexpr uint32_t kNamelessRank = UINT32_MAX;
+constexpr uint32_t kRankWithoutSize = 1 << 24;
 constexpr int kMaxNesting = 16;
+constexpr size_t kMaxFoldedNames = 64;
+constexpr uint64_t kFrameDummyBytes = 16;
 
 /// Among aliases, people know the public name: `malloc`, not `__libc_malloc`.
 uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
@@ -20,7 +26,48 @@ uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
   const bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
   const bool sizeless = symbol.st_size == 0;
   // The lowest rank wins. Higher bits decide first, and the name's length last.
-  return sizeless << 24 | underscores << 20 | local << 19 | name.size();
+  return (sizeless ? kRankWithoutSize : 0) | underscores << 20 | local << 19 | name.size();
+}
+
+bool is_mangled(std::string_view name) {
+  return name.starts_with("_Z") || name.starts_with("_R") || name.find("_MOD_") != name.npos;
+}
+
+/// C libraries give one function several names on purpose: weak ones, ones reserved for themselves, and an
+/// ifunc with its resolver.
+bool is_sign_of_aliases(const GElf_Sym& symbol, std::string_view name) {
+  if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return true;
+  const bool is_reserved =
+      name.size() > 1 && name[0] == '_' && (name[1] == '_' || std::isupper(name[1] & 0xff));
+  return !is_mangled(name) && (GELF_ST_BIND(symbol.st_info) == STB_WEAK || is_reserved);
+}
+
+/// GNU ld folds nothing, and the compiler keeps the addresses of global functions apart.
+bool linker_can_fold(const ElfFile* file) {
+  if (!file) return false;
+  const ElfFile::Section* section = file->section(".comment");
+  const std::string_view comment = section ? file->contents(*section) : "";
+  return comment.find("LLD") != comment.npos || comment.find("mold") != comment.npos ||
+         file->section(".note.gnu.gold-version");
+}
+
+/// What the spellings of one name share: `DGEMM`, `dgemm_` and `dgemm.localalias`.
+std::string spelling_of(std::string_view name) {
+  name = name.substr(0, name.find(".localalias"));
+  std::string letters;
+  for (const char letter : name)
+    if (letter != '_') letters += static_cast<char>(std::tolower(letter & 0xff));
+  return letters;
+}
+
+/// From `address` to the end of its section, if that holds code.
+uint64_t code_bytes_from(const ElfFile& file, uint64_t address) {
+  for (const ElfFile::Section& section : file.sections()) {
+    const uint64_t inside = address - section.header.sh_addr;
+    const bool is_code = (section.header.sh_flags & SHF_EXECINSTR) != 0 && !section.is_plt();
+    if (is_code && inside < section.header.sh_size) return section.header.sh_size - inside;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -28,27 +75,62 @@ uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
 void SymbolTable::add(uint64_t start, uint64_t size, std::string_view name, uint32_t rank) {
   if (size == 0 || size > UINT32_MAX || memory() > kMaxSymbolTableBytes) return;
   name = name.substr(0, kMaxNameBytes);
-  entries_.push_back({start, static_cast<uint32_t>(size), static_cast<uint32_t>(names_.size()),
-                      static_cast<uint32_t>(name.size()), name.empty() ? kNamelessRank : rank});
+  entries_.push_back({.start = start,
+                      .size = static_cast<uint32_t>(size),
+                      .name_offset = static_cast<uint32_t>(names_.size()),
+                      .name_length = static_cast<uint32_t>(name.size()),
+                      .rank = name.empty() ? kNamelessRank : rank});
   names_ += name;
 }
 
+/// The first, with the names of all that are other functions with the same code.
+SymbolTable::Entry SymbolTable::merge(std::span<const Entry> with_same_start) {
+  Entry first = with_same_start.front();
+  if (with_same_start.size() == 1 || first.rank == 0) return first;
+  std::set<std::string> spellings;
+  std::string all;
+  bool has_unfolded = false;  // Any further such name is an alias of that one.
+  for (const Entry& entry : with_same_start) {
+    if (entry.name_length == 0 || entry.rank >= kRankWithoutSize || entry.size != first.size) continue;
+    if (entry.is_sign_of_aliases) return first;
+    if (entry.is_never_folded && std::exchange(has_unfolded, true)) continue;
+    const bool is_new =
+        spellings.size() < kMaxFoldedNames && spellings.insert(spelling_of(name_of(entry))).second;
+    if (is_new) all.append(name_of(entry)).push_back('\0');
+  }
+  if (spellings.size() < 2 || memory() > kMaxSymbolTableBytes) return first;
+  first.name_offset = names_.size();
+  first.name_length = all.size() - 1;
+  names_ += all;
+  return first;
+}
+
 void SymbolTable::finish() {
-  const auto name = [&](const Entry& entry) {
-    return std::string_view(names_).substr(entry.name_offset, entry.name_length);
-  };
   std::ranges::sort(entries_, [&](const Entry& a, const Entry& b) {
     if (a.start != b.start || a.rank != b.rank) return std::tie(a.start, a.rank) < std::tie(b.start, b.rank);
     // Ranked aliases go by name, since linkers list them in different orders.
-    return a.rank == 0 ? a.name_offset > b.name_offset : name(a) < name(b);
+    return a.rank == 0 ? a.name_offset > b.name_offset : name_of(a) < name_of(b);
   });
-  // A nameless entry adds nothing where a symbol covers its start.
   uint64_t named_until = 0;
+  uint64_t covered_until = 0;  // Also by nameless entries
   std::vector<Entry> kept;
-  for (const Entry& entry : entries_) {
-    if (!kept.empty() && kept.back().start == entry.start) continue;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto first = next;
+    while (next != entries_.end() && next->start == first->start) ++next;
+    const Entry entry = merge({first, next});
+    // A nameless entry adds nothing inside a symbol, and a symbol without a size is only a label in either.
     if (entry.name_length == 0 && entry.start < named_until) continue;
-    if (entry.name_length != 0) named_until = std::max(named_until, entry.start + entry.size);
+    if (entry.is_sizeless && entry.start < covered_until) continue;
+    if (!kept.empty() && kept.back().is_sizeless) {
+      // NASM writes the labels of `kernel` as `kernel.loop`.
+      const bool is_label =
+          entry.is_sizeless && name_of(entry).starts_with(std::string(name_of(kept.back())) + '.');
+      if (is_label) continue;
+      kept.back().size = std::min<uint64_t>(kept.back().size, entry.start - kept.back().start);
+    }
+    const uint64_t end = entry.is_sizeless ? entry.start : entry.start + entry.size;
+    if (entry.name_length != 0) named_until = std::max(named_until, end);
+    covered_until = std::max(covered_until, end);
     kept.push_back(entry);
   }
   entries_ = std::move(kept);
@@ -65,7 +147,7 @@ std::optional<Symbol> SymbolTable::find(uint64_t address) const {
   return std::nullopt;
 }
 
-void SymbolTable::add_symbol(const GElf_Sym& symbol, std::string_view name,
+void SymbolTable::add_symbol(const ElfFile& file, const GElf_Sym& symbol, std::string_view name,
                              const std::vector<Symbol>& functions) {
   const int type = GELF_ST_TYPE(symbol.st_info);
   if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
@@ -76,11 +158,20 @@ void SymbolTable::add_symbol(const GElf_Sym& symbol, std::string_view name,
   name = name.substr(0, name.find('@'));
   uint64_t size = symbol.st_size;
   if (size == 0) {
-    // Assembly without `.size`: only an unwind table entry that starts here says how far it reaches.
+    // An entry of the unwind table that starts here says best how far it reaches.
     const auto entry = std::ranges::lower_bound(functions, symbol.st_value, {}, &Symbol::start);
     if (entry != functions.end() && entry->start == symbol.st_value) size = entry->size;
   }
-  add(symbol.st_value, size, name, rank_of(symbol, name.substr(0, kMaxNameBytes)));
+  // It ends the C runtime's start files, and must not reach over stripped code of the program.
+  if (size == 0 && name == "frame_dummy") size = kFrameDummyBytes;
+  const size_t count_before = entries_.size();
+  add(symbol.st_value, size != 0 ? size : code_bytes_from(file, symbol.st_value), name,
+      rank_of(symbol, name.substr(0, kMaxNameBytes)));
+  if (entries_.size() == count_before) return;
+  entries_.back().is_sign_of_aliases = is_sign_of_aliases(symbol, name);
+  entries_.back().is_never_folded =
+      !linker_can_fold_ && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL && !is_mangled(name);
+  entries_.back().is_sizeless = size == 0;
 }
 
 void SymbolTable::add_sections(const ElfFile& file, const std::vector<Symbol>& functions) {
@@ -90,7 +181,7 @@ void SymbolTable::add_sections(const ElfFile& file, const std::vector<Symbol>& f
     GElf_Sym symbol{};
     for (int i = 0; data && gelf_getsym(data, i, &symbol); ++i)
       if (const char* name = elf_strptr(file.handle(), section.header.sh_link, symbol.st_name))
-        add_symbol(symbol, name, functions);
+        add_symbol(file, symbol, name, functions);
   }
 }
 
@@ -117,12 +208,13 @@ void SymbolTable::add_dynamic_segment(const ElfFile& file, const std::vector<Sym
   for (size_t at = 0; at + sizeof(Elf64_Sym) <= symbols.size(); at += sizeof(Elf64_Sym)) {
     Elf64_Sym symbol{};
     std::memcpy(&symbol, &symbols[at], sizeof symbol);
-    if (symbol.st_name < names.size()) add_symbol(symbol, &names[symbol.st_name], functions);
+    if (symbol.st_name < names.size()) add_symbol(file, symbol, &names[symbol.st_name], functions);
   }
 }
 
 SymbolTable SymbolTable::of(const ElfFile* binary, const ElfFile* debug_file) {
   SymbolTable table;
+  table.linker_can_fold_ = linker_can_fold(binary) || linker_can_fold(debug_file);
   const std::vector<Symbol> functions = binary ? frame_ranges(*binary) : std::vector<Symbol>();
   if (debug_file) table.add_sections(*debug_file, functions);
   if (binary) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,8 @@
 
 namespace candor {
 
-/// An address is named only by a symbol whose extent holds it, never by the one before it.
+/// An address is named only by a symbol whose extent holds it, never by the one before it. A symbol without a
+/// size, as assemblers write them, extends to whatever starts next.
 class SymbolTable {
  public:
   /// Symbols, PLT stubs and, for functions without either, unwind table entries. Either file may be null.
@@ -32,16 +34,26 @@ class SymbolTable {
     uint64_t start;
     uint32_t size;
     uint32_t name_offset;
-    uint32_t name_length;
+    uint32_t name_length : 29;
+    uint32_t is_sign_of_aliases : 1;
+    uint32_t is_never_folded : 1;
+    uint32_t is_sizeless : 1;  // Until `finish`, its `size` is only a limit.
     uint32_t rank;
   };
 
-  void add_symbol(const GElf_Sym& symbol, std::string_view name, const std::vector<Symbol>& functions);
+  std::string_view name_of(const Entry& entry) const {
+    return std::string_view(names_).substr(entry.name_offset, entry.name_length);
+  }
+  Entry merge(std::span<const Entry> with_same_start);
+
+  void add_symbol(const ElfFile& file, const GElf_Sym& symbol, std::string_view name,
+                  const std::vector<Symbol>& functions);
   void add_sections(const ElfFile& file, const std::vector<Symbol>& functions);
   void add_dynamic_segment(const ElfFile& file, const std::vector<Symbol>& functions);
 
   std::vector<Entry> entries_;
   std::string names_;
+  bool linker_can_fold_ = false;
 };
 
 /// The extent of each entry (FDE) of `.eh_frame` and `.debug_frame`, nameless and sorted.

@@ -152,6 +152,17 @@ constexpr CauseInfo kCauses[] = {
      "There are too many names of regions and marks for --max-raw, so the counts and elapsed times of the "
      "briefest are estimates",
      "Raise --max-raw, or use fewer names."},
+    {shared_code, "shared_code", note, "",
+     "Functions with identical code were folded into one, whose row names them all, with the lines of only "
+     "one",
+     "Its callers show which was meant. To keep them apart, build with -fno-ipa-icf and without --icf."},
+    {debug_info_unreadable, "debug_info_unreadable", note, "",
+     "Debug information is there but cannot be read, so lines and inlined frames are missing",
+     "Copy or build the file again. If it is intact, compile with -gdwarf-4 or -gdwarf-5."},
+    {kernel_names_hidden, "kernel_names_hidden", note, "",
+     "kernel.kptr_restrict hides the kernel's addresses from this user, so its functions have no names",
+     "Record with CAP_SYSLOG too, and kernel.kptr_restrict below 2; or set it to 0 and "
+     "kernel.perf_event_paranoid to 1."},
 };
 
 constexpr bool in_order() {
@@ -173,7 +184,8 @@ const CauseInfo& describe(Cause cause) {
 Severity severity_of(Cause cause, std::optional<double> share) {
   constexpr double kLargeShare = 0.1;
   const bool is_large = share.value_or(0) > kLargeShare;
-  return cause == Cause::workers_unjoined && is_large ? Severity::degraded : describe(cause).severity;
+  const bool goes_by_share = cause == workers_unjoined || cause == debug_info_unreadable;
+  return goes_by_share && is_large ? Severity::degraded : describe(cause).severity;
 }
 
 bool drops_samples(Cause cause) {

@@ -69,6 +69,9 @@ enum class Cause : uint16_t {
   burst_sampling,
   code_moved,
   regions_estimated,
+  shared_code,
+  debug_info_unreadable,
+  kernel_names_hidden,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -36,6 +36,7 @@ std::string encode_record(uint64_t module, FramesByAddress::const_iterator& next
     list[i].setLine(frame.line);
     list[i].setInlined(frame.inlined);
     list[i].setNamed(frame.named);
+    list[i].setShared(frame.shared);
   }
   return seal_message(RecordKind::packed, message);
 }
@@ -66,7 +67,7 @@ PackedFrames decode_packed(std::string_view bytes) {
     for (const auto frame : in.getFrames())
       addresses[frame.getAddress()].push_back({text(frame.getFunction()), text(frame.getDeclaredIn()),
                                                text(frame.getFile()), frame.getLine(), frame.getInlined(),
-                                               frame.getNamed()});
+                                               frame.getNamed(), frame.getShared()});
     modules[in.getModule()].merge(addresses);
   };
   EnvelopeScanner scanner(bytes, RecordKind::packed);

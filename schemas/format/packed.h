@@ -19,6 +19,7 @@ struct SourceFrame {
   uint32_t line = 0;
   bool inlined = false;  // Into the next frame
   bool named = true;     // False where `function` is made from the module's name
+  bool shared = false;   // Several functions have this code, and `function` names them all.
 
   bool operator==(const SourceFrame&) const = default;
 };

@@ -84,7 +84,7 @@ struct Module {
   kind @0 :UInt8;            # ModuleKind in trace.h
   path @1 :Data;
   buildId @2 :Data;
-  contentHash @3 :UInt64;    # Identifies a file that has no build id
+  contentHash @3 :UInt64;    # Identifies a file that has no build id. Beside one, it is a hash of `.text`.
 }
 
 struct Thread {
@@ -145,7 +145,7 @@ struct Names {
     size @1 :UInt32;
     nameLength @2 :UInt32;   # Bytes taken from `text`, in order; zero for a function without a name
   }
-  text @2 :Data;
+  text @2 :Data;             # Since format version 2, zero bytes separate the names of folded functions.
 }
 
 struct Packed {
@@ -162,5 +162,6 @@ struct Packed {
     line @4 :UInt32;
     inlined @5 :Bool;
     named @6 :Bool;
+    shared @7 :Bool;         # `function` names several that have the same code.
   }
 }

@@ -31,6 +31,7 @@ enum class StackEnd : uint8_t {
   file_slow,
   not_recorded,
   foreign_machine,
+  stack_switch,
 };
 
 struct StackEndInfo {
@@ -64,8 +65,9 @@ inline constexpr StackEndInfo kStackEnds[] = {
     {"not_recorded", "The imported recording has no callers: use `perf record --call-graph dwarf`."},
     {"foreign_machine",
      "Stacks of another architecture cannot be unwound or checked: import it on that one."},
+    {"stack_switch", "Go changed stacks, and the caller was not found on the old one: use --sampler ptrace."},
 };
-static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::foreign_machine) + 1);
+static_assert(std::size(kStackEnds) == static_cast<size_t>(StackEnd::stack_switch) + 1);
 
 inline const StackEndInfo& describe(StackEnd end) { return kStackEnds[static_cast<size_t>(end)]; }
 

@@ -40,7 +40,7 @@ struct Module {
   ModuleKind kind = ModuleKind::lost;
   std::string path;
   std::string build_id;
-  uint64_t content_hash = 0;  // Where there is no build id
+  uint64_t content_hash = 0;  // Of the code, beside a build id, where zero means unknown; else of the file
 
   /// Stored in the names file, so it must never change.
   uint64_t key() const;

@@ -36,6 +36,9 @@ std::string explain_denial(int error) {
   const std::string start = fmt::format("perf events are denied (perf_event_open: {})", std::strerror(error));
   const auto paranoid = kernel_setting("perf_event_paranoid");
   constexpr int kHighestUsableParanoid = 2;
+  const bool is_android = path_exists("/system/bin/setprop");
+  if (is_android && error != ENOSYS)
+    return start + "; on Android, allow them with `adb shell setprop security.perf_harden 0`";
   if (paranoid > kHighestUsableParanoid && error != ENOSYS)
     return fmt::format(
         "{} by kernel.perf_event_paranoid={}; allow them with `sysctl kernel.perf_event_paranoid=2`", start,

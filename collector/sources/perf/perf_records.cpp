@@ -10,13 +10,16 @@
 
 #include <algorithm>
 
-#include "collector/sources/fields.h"
+#include "schemas/base/fields.h"
 
 namespace candor {
 namespace {
 
 constexpr size_t kCommonBytes = sizeof(TaskId) + sizeof(Nanos);  // kRecordFields
 constexpr size_t kSmallestRecord = sizeof(perf_event_header) + kCommonBytes;
+// The kernel limits the samples between two ticks.
+constexpr const char* kTicklessRemark =
+    "on nohz_full CPUs that happens at any rate, each time until the next tick";
 
 /// The sample holds running totals for its thread on this CPU. Returns their growth since its last one.
 RecordSource::Counts take_group_counts(Fields& in, RecordSource& source, uint32_t tid) {
@@ -79,7 +82,7 @@ bool dispatch_sample(Fields in, RecordSource& source, EventSink& sink) {
   RawSample sample{.cpu = source.cpu, .kind = source.kind, .from_fast_clock = source.is_fast_clock};
   if (source.kind == SampleKind::cpu) sample.weight = static_cast<Nanos>(source.period);
   sample.task = in.take<TaskId>();
-  sample.time = in.take<Nanos>();
+  sample.time = in.take<Nanos>() + source.time_offset;
   take_counters(in, source, sample);
   sample.kernel_frames = take_kernel_frames(in);
   take_registers(in, sample);
@@ -159,7 +162,7 @@ ParsedRecord dispatch_record(std::string_view record, RecordSource& source, Even
   Fields in(record.substr(0, own_bytes));
   Fields common(record.substr(own_bytes));
   const auto task = common.take<TaskId>();
-  const auto time = common.take<Nanos>();
+  const auto time = common.take<Nanos>() + source.time_offset;
   switch (header.type) {
     case PERF_RECORD_SWITCH: sink.on_switch(time, task, kind_of_switch(header), source.cpu); return {};
     case PERF_RECORD_MMAP2: return {.malformed = !dispatch_mapping(in, time, sink)};
@@ -170,7 +173,7 @@ ParsedRecord dispatch_record(std::string_view record, RecordSource& source, Even
       return {.malformed = !dispatch_name(in, is_exec, time, sink)};
     }
     case PERF_RECORD_THROTTLE:
-      sink.on_loss({.cause = Cause::throttled, .amount = 1, .start = time, .end = time});
+      sink.on_loss({Cause::throttled, 1, 0, time, time, source.is_tickless ? kTicklessRemark : ""});
       return {};
     case PERF_RECORD_LOST:
       in.take_word();  // The event's id

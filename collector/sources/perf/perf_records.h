@@ -23,6 +23,8 @@ struct RecordSource {
   using Counts = std::array<uint64_t, kMaxCounters>;
 
   uint16_t cpu = 0;
+  bool is_tickless = false;  // The CPU
+  Nanos time_offset = 0;     // Added to a record's time, gives that of our time namespace
   SampleKind kind = SampleKind::cpu;
   uint64_t period = 0;
   bool is_fast_clock = false;

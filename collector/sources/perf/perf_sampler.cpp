@@ -14,6 +14,7 @@
 #include <climits>
 #include <deque>
 
+#include "collector/host/machine.h"
 #include "collector/host/procfs.h"
 #include "collector/sources/perf/bursts.h"
 #include "collector/sources/perf/perf_streams.h"
@@ -77,6 +78,13 @@ class PerfSampler final : public Source {
         open_(settings, process),
         bursts_(open_),
         scales_(events_.size(), 1) {
+    const Nanos time_offset = time_namespace_offset();
+    const std::vector<int> tickless = tickless_cpus();
+    for (auto* streams : {&open_.streams, &open_.fast_streams})
+      for (PerfStream& stream : *streams) {
+        stream.source.time_offset = time_offset;
+        stream.source.is_tickless = std::ranges::binary_search(tickless, stream.source.cpu);
+      }
     for (PerfStream& stream : open_.streams) readers_.push_back({stream, now()});
   }
 
@@ -215,7 +223,7 @@ class PerfSampler final : public Source {
   bool advance(Reader& reader, Nanos until, EventSink& sink) {
     PerfRing& ring = reader.stream.ring;
     reader.next = ring.front();
-    reader.next_time = record_time(reader.next);
+    reader.next_time = record_time(reader.next) + reader.stream.source.time_offset;
     if (!reader.next.empty()) return reader.next_time <= until;
     const bool corrupt = ring.take_corruption();
     if (corrupt) report_loss(reader, 0, now(), sink);

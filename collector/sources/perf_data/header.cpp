@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/sources/fields.h"
+#include "schemas/base/fields.h"
 
 namespace candor::perf_data {
 namespace {

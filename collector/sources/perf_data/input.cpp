@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "collector/sources/fields.h"
 #include "schemas/base/error.h"
+#include "schemas/base/fields.h"
 #include "schemas/base/text.h"
 #include "schemas/base/units.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "collector/sources/fields.h"
 #include "collector/sources/perf_data/record_layout.h"
 #include "schemas/base/error.h"
+#include "schemas/base/fields.h"
 
 namespace candor::perf_data {
 namespace {

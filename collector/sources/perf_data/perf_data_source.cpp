@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "collector/sources/fields.h"
+#include "schemas/base/fields.h"
 #include "schemas/base/text.h"
 
 namespace candor::perf_data {

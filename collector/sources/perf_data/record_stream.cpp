@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "collector/sources/fields.h"
 #include "collector/sources/perf_data/format.h"
 #include "schemas/base/error.h"
+#include "schemas/base/fields.h"
 #include "schemas/base/units.h"
 
 namespace candor::perf_data {

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "collector/sources/fields.h"
+#include "schemas/base/fields.h"
 
 namespace candor::perf_data {
 namespace {

@@ -1,4 +1,4 @@
-// Reads the fields of one of perf's records or structures, one after the other.
+// Reads the fields of a binary record, one after the other.
 #pragma once
 
 #include <cstdint>
