@@ -1,6 +1,7 @@
 // Right names: from every toolchain, from separate debug files, and after the binaries have gone.
 #include <fmt/format.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include "schemas/base/text.h"
@@ -63,6 +64,7 @@ std::string split_off_debug_file(const std::string& program) {
 
 TEST_CASE("debug information in other forms") {
   check_full_names(build("stacks/plain.c", "-gz=zlib"));
+  check_full_names(build("stacks/plain.c", "-gsplit-dwarf -gz"));
   check_full_names(build("stacks/plain.c", "-gsplit-dwarf"));
   check_full_names(build("stacks/plain.c", "-gdwarf-4 -gsplit-dwarf"));
 
@@ -74,13 +76,76 @@ TEST_CASE("debug information in other forms") {
   CHECK(Stacks(record("", mini).dir).share({"main", "outer", "leaf"}) > 0.9);
 }
 
+TEST_CASE("debug information that is compressed with zstd") {
+  need("ld --help | grep -q 'compress-debug-sections.*zstd'", "the linker has no zstd");
+  check_full_names(build("stacks/plain.c", "-Wl,--compress-debug-sections=zstd"));
+  const std::string split = build("stacks/plain.c", "-gsplit-dwarf");
+  sh("objcopy --compress-debug-sections=zstd " + folder_name(split) + "/*.dwo");
+  check_full_names(split);
+}
+
+/// Two units, so that the second one's parts lie at an offset.
+std::string build_packaged(const std::string& compiler, const std::string& flags,
+                           const std::string& packager) {
+  const std::string program = scratch("plain");
+  sh(
+      fmt::format("cd {} && {} -O2 -g -gsplit-dwarf {} -I {} -c -Dmain=unused {} && {} -O2 -g -gsplit-dwarf "
+                  "{} -I {} -c {}",
+                  folder_name(program), compiler, flags, workload(""), workload("stacks/cold.c"), compiler,
+                  flags, workload(""), workload("stacks/plain.c")));
+  sh(fmt::format("cd {} && {} cold.o plain.o -o plain && {} -o plain.dwp *.dwo && rm *.dwo",
+                 folder_name(program), compiler, packager));
+  return program;
+}
+
+TEST_CASE("debug information in a package, from gcc") {
+  need_programs("dwp");
+  const std::string program = build_packaged("gcc", "-gdwarf-4", "dwp");
+  check_full_names(program);
+  sh("truncate -s 500 " + program + ".dwp");
+  CHECK_HAS(analyze(record("", program).dir).message("debug_info_unreadable"), "plain.dwp is damaged");
+}
+
+TEST_CASE("debug information in a package, from clang") {
+  need_programs("clang-19 llvm-dwp-19");
+  for (const std::string flags : {"-gdwarf-4", "-gdwarf-5", "-gdwarf-5 -ffunction-sections"})
+    check_full_names(build_packaged("clang-19", flags, "llvm-dwp-19"));
+}
+
 TEST_CASE("debug information that dwz has shared") {
   need_programs("dwz");
+  for (const std::string form : {"", "--dwarf-5"}) {
+    const std::string program = build("stacks/plain.c");
+    sh(fmt::format("cp {0} {0}2 && dwz {1} -r -m {0}.dwz {0} {0}2", program, form));
+    check_full_names(program);
+    sh("rm " + program + ".dwz");
+    CHECK(analyze(record("", program).dir).warns("debug_info_gone"));
+  }
+}
+
+TEST_CASE("debug information that cannot be read degrades the result, with the reason") {
+  struct Damage {
+    std::string flags, section;
+    size_t offset;
+    std::string reason;
+  };
+  for (const Damage& damage :
+       {Damage{"-gz=zlib", ".debug_info", 30, "cannot decompress .debug_info"},
+        Damage{"", ".debug_info", 4, "unit"}, Damage{"", ".debug_line", 4, "cannot read a line table"},
+        Damage{"", ".debug_abbrev", 0, "cannot read"}}) {
+    const std::string program = build("stacks/plain.c", damage.flags);
+    const std::string start =
+        sh(fmt::format("objdump -h {} | awk '$2 == \"{}\" {{print $6}}'", program, damage.section));
+    write_file(program,
+               contents(program).replace(std::stoul(start, nullptr, 16) + damage.offset, 8, 8, '\0'));
+    const Analysis top = analyze("top " + record("", program).dir);
+    CHECK(top.first() == "leaf");
+    CHECK(top.verdict == "degraded");
+    CHECK_HAS(top.message("debug_info_unreadable"), damage.reason);
+  }
   const std::string program = build("stacks/plain.c");
-  sh(fmt::format("cp {0} {0}2 && dwz -r -m {0}.dwz {0} {0}2", program));
-  check_full_names(program);
-  sh("rm " + program + ".dwz");
-  CHECK(analyze(record("", program).dir).warns("debug_info_gone"));
+  sh(fmt::format("head -c 2000 {} >{}.debug", split_off_debug_file(program), program));
+  CHECK_HAS(analyze(record("", program).dir).message("debug_info_unreadable"), "plain.debug is damaged");
 }
 
 TEST_CASE("separate debug files are found, and verified") {
@@ -131,20 +196,26 @@ TEST_CASE("debuginfod is asked, for a limited time" * doctest::test_suite("sleep
   const std::string site = scratch_folder("site");
   sh(fmt::format("install -D {} {}/buildid/abcdef02/debuginfo", split_off_debug_file(program), site));
   const std::string dir = record("", program).dir;
-  const auto top_with = [&](int port) {
+  const auto top_with = [&](int port, const std::string& result) {
     const std::string cache = scratch("cache");
-    return analyze("top " + dir, {.prepare = [&] {
+    return analyze("top " + result, {.prepare = [&] {
                      setenv("DEBUGINFOD_URLS", fmt::format("http://127.0.0.1:{}", port).c_str(), 1);
                      setenv("DEBUGINFOD_CACHE_PATH", cache.c_str(), 1);
                      setenv("no_proxy", "127.0.0.1", 1);
+                     cpu_set_t one{};
+                     CPU_SET(sched_getcpu(), &one);
+                     sched_setaffinity(0, sizeof one, &one);
                    }});
   };
   const SilentServer silent;
-  CHECK(top_with(silent.port).warns("symbols_missing"));
+  CHECK(top_with(silent.port, dir).warns("symbols_missing"));
 
-  Process server("exec python3 -u -m http.server --bind 127.0.0.1 --directory " + site + " 0");
+  // On one CPU, the server is asked for one file at a time, and first for the one that it is slow to deny.
+  Process server(fmt::format("exec python3 -u {} {} abcdef03", workload("debuginfod.py"), site));
   const std::string banner = server.await("/)");
-  CHECK(top_with(std::stoi(banner.substr(banner.find("port ") + 5))).first() == "leaf");
+  const std::string unknown = build("stacks/plain.c", "-g0 -DLEAF=other -Wl,--build-id=0xabcdef03");
+  const std::string both = record("", fmt::format("sh -c '{}; {}'", unknown, program)).dir;
+  CHECK(top_with(std::stoi(banner.substr(banner.find("port ") + 5)), both).sum("leaf") > 0.2);
 }
 
 TEST_CASE("names outlive the binary, nothing comes from its successor, and pack keeps the rest") {
@@ -204,6 +275,51 @@ Recorded record_jit(const std::string& command) {
 TEST_CASE("JIT names are saved with the result") {
   const Stacks stacks(record_jit(build("stacks/jit.c", "-fno-omit-frame-pointer -fno-stack-protector")).dir);
   CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+}
+
+TEST_CASE("generated code keeps its names in a jitdump, a child, a second mapping and a container") {
+  const std::string program = build("stacks/generated.c", "-fno-omit-frame-pointer -fno-stack-protector");
+  const auto check = [](const Recorded& recorded) {
+    const Stacks stacks(recorded.dir);
+    CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+  };
+  check(record("", fmt::format("env -C {} {} dump", scratch_folder("dumps"), program)));
+  check(record_jit(program + " fork"));
+  check(record_jit(program + " twice"));
+  need("unshare -rmpf mount -t tmpfs none /tmp", "a private file system cannot be mounted");
+  // The private /tmp may hide the program's folder.
+  check(record("", fmt::format("env -C {} unshare -rmpf sh -c 'mount -t tmpfs none /tmp && ./generated map'",
+                               folder_name(program))));
+}
+
+TEST_CASE("a library that is mapped from a zip file has its names and lines") {
+  need_programs("python3");
+  const std::string library = build("stacks/zipped.c", "-DLIBRARY -shared -fPIC");
+  const std::string archive = scratch("base.apk");
+  // A header has 30 bytes, the name, and a field that pads it so that the library starts at a page.
+  sh(
+      fmt::format("python3 -c 'import zipfile as z; m = z.ZipInfo(\"lib/game.so\"); "
+                  "m.extra = b\"\\x35\\xd9\" + (65536 - 45).to_bytes(2, \"little\") + bytes(65536 - 45); "
+                  "a = z.ZipFile(\"{}\", \"w\"); a.writestr(m, open(\"{}\", \"rb\").read()); a.close()'",
+                  archive, library));
+  const std::string dir = record("", fmt::format("{} {} 65536 $(nm {} | awk '/ leaf/ {{print $1}}')",
+                                                 build("stacks/zipped.c"), archive, library))
+                              .dir;
+  CHECK(Stacks(dir).share({"main", "outer", "leaf"}) > 0.9);
+  CHECK(analyze("top --by module " + dir).first() == "game.so");
+  CHECK(analyze("top --by line " + dir).first().starts_with("zipped.c:"));
+}
+
+TEST_CASE("where the kernel hides its addresses, the result says so") {
+  need_root();
+  need_perf_events();
+  const std::string with_perfmon_only = "setpriv --bounding-set -all,+perfmon,+dac_override ";
+  need(with_perfmon_only + "head -1 /proc/kallsyms | grep -q '^0000000000000000'",
+       "the addresses are not hidden");
+  const std::string dir = scratch("result");
+  sh(fmt::format("{}{}-o {} -- dd if=/dev/zero of=/dev/null count=300000", with_perfmon_only,
+                 collect_command(), dir));
+  CHECK_HAS(analyze(dir).message("kernel_names_hidden"), "kptr_restrict");
 }
 
 TEST_CASE("a perf map is trusted only if it belongs to the process's user or root") {

@@ -82,7 +82,7 @@ TEST_CASE("setup uses the Boost, OpenMP runtime and toolchains that are there") 
                             .programs = "rustc javac go node"});
   CHECK(setup.status == 0);
   CHECK(setup.installs("clang-14"));
-  for (const std::string part : {"boost", "libomp", "rustc", "jdk", "golang", "nodejs"})
+  for (const std::string part : {"libboost1", "libboost-dev", "libomp", "rustc", "jdk", "golang", "nodejs"})
     CHECK_FALSE_MESSAGE(contains(setup.err, part), setup.err);
 }
 

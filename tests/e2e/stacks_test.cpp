@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "schemas/base/text.h"
 #include "tests/support/product.h"
 
 namespace candor::testing {
@@ -57,11 +58,67 @@ TEST_CASE("callers that change too fast give partial stacks, not invented ones" 
   }
 }
 
-TEST_CASE("where the process cannot be read, deep stacks are partial") {
+TEST_CASE("deep stacks are whole where process_vm_readv is denied" * doctest::test_suite("alone")) {
   need_perf_events();
-  const Recorded recorded = record("", build_deep() + " 15 16000 0.2",
-                                   {.prepare = [] { deny_system_call(SYS_process_vm_readv, EPERM); }});
-  CHECK(analyze("stacks " + recorded.dir).rows.at(0).text("reason") == "beyond_window");
+  for (const bool has_perf_events : {true, false}) {
+    const How how{User::ordinary, [&] {
+                    deny_system_call(SYS_process_vm_readv, EPERM);
+                    if (!has_perf_events) deny_perf_events();
+                  }};
+    const Stacks stacks(record("", build_deep() + " 15 16000 1.5", how).dir);
+    CHECK_MESSAGE(stacks.share({"_start", "main"}) >= 0.98, has_perf_events);
+  }
+}
+
+TEST_CASE("assembly with no table, an empty one or a wrong one has its true callers, labelled as recovered") {
+  need("test $(uname -m) = x86_64", "only x86-64 machine code is read");
+  need_programs("clang-19");
+  for (const std::string compiler : {"gcc", "clang-19"})
+    for (const std::string table : {"-DNO_TABLE", "-DEMPTY_TABLE", "-DWRONG_TABLE"}) {
+      CAPTURE(table);
+      const std::string dir = record("", build("stacks/assembly.c", table, compiler), {User::ordinary}).dir;
+      const Stacks stacks(dir);
+      CHECK_MESSAGE(stacks.share({"_start", "main", "outer", "kernel", "leaf"}) > 0.9, stacks.text());
+      CHECK(stacks.share({"decoy", "leaf"}) == 0);
+      CHECK(Stacks(dir + " --stacks recovered").share({"leaf"}) > 0.9);
+    }
+}
+
+TEST_CASE("the first frame of a fiber is a root") {
+  need("test $(uname -m) = x86_64", "the switch is written for x86-64");
+  check_whole(build("stacks/own_fiber.c"), {"outer", "leaf"});
+  need("g++ -print-file-name=libboost_context.so | grep -q /", "Boost.Context is not installed");
+  check_whole(build("stacks/boost_fiber.cpp", "-lboost_context", "g++"), {"outer", "leaf"});
+}
+
+TEST_CASE("OpenBLAS's kernels have their callers, also on its own threads" * doctest::test_suite("alone")) {
+  need("gcc -print-file-name=libopenblas.so.0 | grep -q /", "OpenBLAS is not installed");
+  const std::string program = build("stacks/blas.c", "-l:libopenblas.so.0");
+  for (const int threads : {1, 2}) {
+    const std::string dir =
+        record("", fmt::format("env OPENBLAS_NUM_THREADS={} {}", threads, program), {User::ordinary}).dir;
+    const Stacks stacks(dir);
+    const double small = stacks.share({"main", "small_job", "dgemm_"});
+    const double large = stacks.share({"main", "large_job", "dgemm_"});
+    CHECK_MESSAGE(small + large > 0.85, stacks.text());  // An idle worker spins.
+    CHECK(large > 2 * small);
+  }
+}
+
+TEST_CASE("30,000 executable mappings cost no samples" * doctest::test_suite("alone")) {
+  need_perf_events();
+  const Recorded recorded = record("", build("stacks/many_mappings.c") + " 30000");
+  const Analysis top = analyze("top " + recorded.dir);
+  CHECK_MESSAGE(top.verdict == "complete", top.brief());
+  CHECK(top.sum("leaf", "total") == near(0.4, relative(0.1)));
+}
+
+TEST_CASE("samples have their stacks and times in a time namespace") {
+  need("unshare -rT --monotonic 5000 true", "there are no time namespaces");
+  const std::string dir = scratch("result");
+  sh(fmt::format("unshare -rT --monotonic 5000 {}-o {} -- {} 15 16000 0.5", collect_command(), dir,
+                 build_deep()));
+  CHECK(Stacks(dir + " --from 0.1 --to 0.4").share({"_start", "main"}) > 0.9);
 }
 
 TEST_CASE("unusual frames are unwound") {
@@ -88,27 +145,54 @@ TEST_CASE("musl is unwound, although it has no tables") {
   }
 }
 
-TEST_CASE("Go is unwound") {
+std::string build_go(const std::string& name) {
   need_programs("go");
-  const std::string program = scratch("plain");
-  sh(fmt::format("cd {0} && HOME={0} GOCACHE={0}/cache go build -o plain {1}", folder_name(program),
-                 workload("stacks/plain.go")));
-  check_whole(program, {"runtime.main", "main.main", "main.outer", "main.leaf"});
+  const std::string program = scratch(name);
+  sh(fmt::format("cd {0} && HOME={0} GOCACHE={0}/cache go build -o {1} {2}.go", folder_name(program), name,
+                 workload("stacks/" + name)));
+  return program;
 }
 
-TEST_CASE("without tables, frame pointers are used and counted, and without either the cure is named") {
-  const std::string no_tables = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables ";
-  const Recorded with = record("", build("stacks/plain.c", no_tables + "-fno-omit-frame-pointer"));
-  CHECK(Stacks(with.dir).share(kCalls) > 0.9);
-  CHECK(analyze(with.dir).warns("frame_pointers"));
+TEST_CASE("Go is unwound") {
+  check_whole(build_go("plain"), {"runtime.main", "main.main", "main.outer", "main.leaf"});
+}
 
-  const Recorded without = record("", build("stacks/plain.c", no_tables));
-  const Analysis reasons = analyze("stacks " + without.dir);
+TEST_CASE("Go's callers are found across its changes of stack, and none is invented") {
+  need("test $(uname -m) = x86_64", "they are followed only on x86-64");
+  const Stacks stacks(record("", build_go("switches")).dir);
+  CHECK_MESSAGE(stacks.share({"main.main", "main.callC", "leaf"}) > 0.9 * stacks.share({"leaf"}),
+                stacks.text());
+  const std::string clock = "runtime.nanotime1.abi0";
+  CHECK_MESSAGE(stacks.share({"main.main", "main.readClock", clock}) > 0.7 * stacks.share({clock}),
+                stacks.text());
+  for (const std::string_view line : split(stacks.text(), '\n')) {
+    const std::string_view callers = line.substr(0, line.find(";" + clock));
+    if (callers != line)
+      CHECK_MESSAGE((callers == "[partial stack]" || callers.ends_with("runtime.nanotime")), line);
+  }
+}
+
+TEST_CASE("compiled code without tables is unwound") {
+  const std::string no_tables = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables ";
+  check_whole(build("stacks/plain.c", no_tables + "-fno-omit-frame-pointer"));
+  need("test $(uname -m) = x86_64", "only x86-64 machine code is read");
+  check_whole(build("stacks/plain.c", no_tables));
+  check_whole(build("stacks/realigned.c", no_tables));
+}
+
+TEST_CASE("in generated code, frame pointers are used and counted, and without them the cure is named") {
+  const auto run_generated = [](const std::string& flags) {
+    const std::string program = build("stacks/generated.c", "-fno-stack-protector " + flags);
+    return record("", fmt::format("env -C {} {} dump", scratch_folder("dumps"), program)).dir;
+  };
+  CHECK(analyze(run_generated("-fno-omit-frame-pointer")).warns("frame_pointers"));
+
+  const std::string without = run_generated("'-D__builtin_frame_address(level)=0'");
+  const Analysis reasons = analyze("stacks " + without);
   CHECK(reasons.warns("partial_stacks"));
   CHECK(reasons.first() == "leaf");
-  CHECK(reasons.rows.at(0).text("module") == "plain");
-  CHECK_HAS(reasons.rows.at(0).text("remedy"), "-fasynchronous-unwind-tables");
-  CHECK(Stacks(without.dir + " --stacks partial").share({"[partial stack]"}) == 1);
+  CHECK_HAS(reasons.rows.at(0).text("remedy"), "-fno-omit-frame-pointer");
+  CHECK(Stacks(without + " --stacks partial").share({"[partial stack]"}) == 1);
 }
 
 TEST_CASE("malformed tables and section headers cost stacks at most") {
@@ -134,9 +218,10 @@ TEST_CASE("malformed tables and section headers cost stacks at most") {
 TEST_CASE("rules that would take unbounded memory are not run") {
   for (const std::string flags : {"", "-DSTATES", "-fno-asynchronous-unwind-tables -fno-unwind-tables"}) {
     CAPTURE(flags);
-    const Analysis reasons = analyze("stacks " + record("", build("stacks/costly_rules.c", flags)).dir);
-    CHECK(reasons.first() == "outer");
-    CHECK(reasons.rows.at(0).text("reason") == "bad_unwind_info");
+    const std::string dir = record("", build("stacks/costly_rules.c", flags)).dir;
+    CHECK(Stacks(dir).share({"outer", "leaf"}) > 0.9);
+    // The callers of `outer` can only have come from its machine code.
+    CHECK(analyze("top --stacks exact " + dir).sum("leaf") == 0);
   }
 }
 

@@ -1,8 +1,9 @@
-// Fuzzes the rule evaluator and the unwinder, and the way of an unwind table through libdw to a rule.
+// Fuzzes the rule evaluator, the unwinder, and the ways to a rule: through libdw, and from machine code.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
 
+#include "collector/unwind/code_walk.h"
 #include "collector/unwind/frame_table.h"
 #include "collector/unwind/unwinder.h"
 
@@ -60,6 +61,8 @@ class TableCode : public CodeMap {
     }
   }
   const Site& locate(uint64_t pc, bool) override { return sites_[pc % std::size(sites_)]; }
+  const Site& read_code(CodeAddress place, bool) override { return locate(place.address + 1, false); }
+  CodeAddress function_start(CodeAddress place) override { return place; }
   bool in_plt(CodeAddress place) override { return place.address == 0; }
   bool call_reaches(uint64_t, uint64_t) override { return true; }
 
@@ -86,6 +89,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string stack = input.ConsumeRemainingBytesAsString();
   StackMemory memory(kStack, stack);
   evaluate(expression, cursor.registers, kStack, memory);
+
+  const CodeReader as_code = [&](uint64_t at) {
+    return std::string_view(stack).substr(std::min(at, stack.size()));
+  };
+  ComplexRule inferred;
+  rule_from_code(as_code, 0, stack.size() % 2 == 0, inferred);
+  after_next_stack_move(as_code, 0);
 
   frame_ranges(*file);
   const auto table = FrameTable::from_eh_frame(*file);

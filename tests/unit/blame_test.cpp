@@ -130,7 +130,7 @@ TEST_CASE("thread-MPI, TBB and OpenBLAS spin, and what they run is work") {
   CHECK(classify("libtbbmalloc.so.2", "scalable_malloc").role == Role::work);
   CHECK(classify("libopenblas.so.0", "blas_thread_server").role == Role::overhead);
   CHECK(classify("libopenblas.so.0", "dgemm_kernel_ZEN").role == Role::work);
-  CHECK(starts_threads_in_idle_loop("libopenblasp-r0.3.21.so"));
+  CHECK(is_openblas("libopenblasp-r0.3.21.so"));
   CHECK(classify("app", "Gate::wait(int)", {"Gate::wait"}).runtime == Runtime::user);
 }
 

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "collector/host/machine.h"
 #include "collector/sources/perf/perf_records.h"
@@ -174,6 +175,11 @@ TEST_CASE("events go by perf's names, and by the PMU of each kind of core") {
   CHECK(for_cpu(events[0], 9, atom + "/..").config == uint64_t{10} << 32);
   CHECK(for_cpu(events[2], 9, atom + "/..").type == 10);
   CHECK(for_cpu(events[0], 7, atom + "/..").config == 0);
+  const std::string low_power = atom + "/../cpu_lowpower";
+  std::filesystem::create_directory(low_power);
+  write_file(low_power + "/type", "11\n");
+  write_file(low_power + "/cpus", "16-17\n");
+  CHECK(for_cpu(events[2], 16, atom + "/..").type == 11);
 }
 
 TEST_CASE("the tightest cgroup quota on the way to the root limits the cores") {

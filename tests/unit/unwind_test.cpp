@@ -19,6 +19,7 @@ using Addresses = std::vector<uint64_t>;
 class FakeCode : public CodeMap {
  public:
   std::map<uint64_t, Rule> rules{{1, {Kind::root}}};
+  std::map<uint64_t, Rule> rules_in_code;
 
   const Site& locate(uint64_t pc, bool is_return) override {
     const auto found = rules.find((pc - is_return) / 0x100);
@@ -26,6 +27,13 @@ class FakeCode : public CodeMap {
                                  : Site{{nullptr, pc - is_return}, found->second, ModuleKind::elf};
     return site_;
   }
+  const Site& read_code(CodeAddress place, bool) override {
+    const auto found = rules_in_code.find(place.address / 0x100);
+    site_ = found == rules_in_code.end() ? Site{place}
+                                         : Site{place, found->second, ModuleKind::elf, RuleOrigin::code};
+    return site_;
+  }
+  CodeAddress function_start(CodeAddress place) override { return {nullptr, place.address / 0x100 * 0x100}; }
   bool in_plt(CodeAddress) override { return false; }
   bool call_reaches(uint64_t target, uint64_t pc) override { return target / 0x100 == pc / 0x100; }
 
@@ -111,7 +119,34 @@ TEST_CASE("without its frame pointer, a frame is searched for a call that leads 
   Walk walk(0x305, stack[0]);
   CHECK(walk.over(stack, code) == StackEnd::exact);
   CHECK(walk.addresses() == Addresses{0x305, 0x20f, 0x10f});
-  CHECK(walk.cursor.scanned);
+  CHECK(walk.cursor.inferred);
+}
+
+TEST_CASE("a table that leads to no return address gets a second opinion from the code") {
+  FakeCode code;
+  code.rules.insert({{2, frame_of(16)}, {3, frame_of(16)}});
+  code.rules_in_code[3] = frame_of(32);
+  alignas(16) uint64_t stack[] = {0, 0x999, 0, 0x210, 0, 0x110};
+  Walk walk(0x305, stack[0]);
+  CHECK(walk.over(stack, code) == StackEnd::exact);
+  CHECK(walk.addresses() == Addresses{0x305, 0x20f, 0x10f});
+  CHECK(walk.cursor.inferred);
+
+  stack[5] = 0x999;
+  Walk unconfirmed(0x305, stack[0]);
+  CHECK(unconfirmed.over(stack, code) != StackEnd::exact);
+  CHECK(unconfirmed.addresses() == Addresses{0x305});
+}
+
+TEST_CASE("a rule can use the length of SVE vectors") {
+  constexpr uint64_t kVg = 46;
+  Registers registers;
+  registers.set(7, 0x1000);
+  StackMemory memory(0, {});
+  Expression cfa{{DW_OP_breg7, 16}, {DW_OP_bregx, kVg}, {DW_OP_lit8}, {DW_OP_mul}, {DW_OP_plus}};
+  CHECK_FALSE(evaluate(cfa, registers, 0, memory).has_value());
+  bind_register(cfa, kVg, 4);
+  CHECK(evaluate(cfa, registers, 0, memory).value_or(Evaluated()).value == 0x1030);
 }
 
 TEST_CASE("expressions compute, and malformed ones end") {
@@ -145,9 +180,9 @@ TEST_CASE("expressions compute, and malformed ones end") {
 TEST_CASE("a new mapping replaces just the addresses that it covers") {
   FileThread thread;
   CodeFiles files(live_host(), thread);
-  AddressSpace space(files);
+  AddressSpace space(files, 1, 0);
   const auto map = [&](uint64_t start, uint64_t size, std::string_view path) {
-    space.map({.start = start, .size = size, .offset = 0x10, .inode = 1, .path = path}, 0);
+    space.map({.start = start, .size = size, .offset = 0x10, .inode = 1, .path = path});
   };
   const auto at = [&](uint64_t pc) {
     const CodeAddress place = space.find(pc, 0);
@@ -188,6 +223,22 @@ TEST_CASE("outer frames are recovered only on evidence") {
   CHECK(deep.sample_then_set(9, 0x410) == StackEnd::stack_moved);  // The snapshots before and after tie.
   CHECK(deep.recovery.outer().empty());
   CHECK(DeepStack().sample_then_set(5, 0x220) == StackEnd::stack_moved);  // The only snapshot disagrees.
+}
+
+TEST_CASE("snapshots that have moved on count for calls that were seen under the same callers") {
+  const auto sample_between_others = [](DeepStack& deep) {
+    deep.stack[3] = 0x220;
+    deep.recovery.take_snapshot(live_host(), getpid());
+    deep.stack[3] = 0x210;
+    return deep.sample_then_set(3, 0x220);
+  };
+  DeepStack fresh;
+  CHECK(sample_between_others(fresh) == StackEnd::stack_moved);
+  DeepStack known;
+  for (int sample = 0; sample < 2; ++sample) known.sample_then_set(0, 0);
+  CHECK(sample_between_others(known) == StackEnd::recovered);
+  known.stack[9] = 0x410;
+  CHECK(sample_between_others(known) == StackEnd::stack_moved);
 }
 
 TEST_CASE("while callers change faster than the snapshots, not even the commoner one is recovered") {

@@ -97,7 +97,8 @@ uint32_t Catalog::function_id(uint32_t module, const SourceFrame& frame) {
       function_ids_.try_emplace(fmt::format("{} {} {}", module, file, frame.function), functions_.size());
   if (is_new) {
     const CodeTraits traits = classify(name_of_module(module), frame.function, spin_patterns_);
-    functions_.push_back({frame.function, module, file, frame.named, traits});
+    functions_.push_back({frame.function, module, file, frame.named, frame.shared, traits,
+                          is_openblas(name_of_module(module))});
   }
   return entry->second;
 }
@@ -106,11 +107,12 @@ void Catalog::write_location(uint32_t id, const std::vector<SourceFrame>& frames
   const Location& location = tables_.locations[id];
   insert_location_.add({id, location.module, static_cast<int64_t>(location.address)});
   const bool nameless = !frames.front().named && tables_.modules[location.module].kind != ModuleKind::lost;
-  LocationInfo info{.nameless_module = nameless ? location.module : 0};
+  LocationInfo info{.module = location.module, .is_nameless = nameless};
   for (int64_t depth = 0; const SourceFrame& frame : frames) {
     const uint32_t function = function_id(location.module, frame);
     insert_frame_.add({id, depth++, function, file_id(frame.file), frame.line, frame.inlined});
     if (!decides_role(functions_[info.function].traits)) info.function = function;
+    if (frame.shared) info.shared = function;
   }
   locations_.push_back(info);
 }
@@ -121,8 +123,9 @@ StackInfo Catalog::describe_stack(uint32_t id) {
   const StackInfo& caller = stacks_[node.parent];
   const uint32_t function = locations_[node.location].function;
   CodeTraits& code = functions_[function].traits;
-  if (caller.is_thread_start && starts_threads_in_idle_loop(name_of_module(functions_[function].module)))
-    code = {Role::overhead, Runtime::openblas};
+  const bool is_in_openblas = functions_[function].is_in_openblas;
+  // Its threads start in their idle loop, which stripped builds do not name.
+  if (caller.is_thread_start && is_in_openblas) code = {Role::overhead, Runtime::openblas};
 
   StackInfo info = caller;
   info.function = function;
@@ -135,7 +138,10 @@ StackInfo Catalog::describe_stack(uint32_t id) {
     info.is_worker = true;
   else if (has_workers(code.runtime) && caller.traits.is_useful() && node.parent != 0)
     info.calls_pool = true;
-  if (caller.is_worker && caller.body == 0 && code.role == Role::work) info.body = id;
+  if (caller.is_thread_start && is_in_openblas) info.is_blas_worker = has_blas_workers_ = true;
+  if (is_in_openblas && !info.is_blas_worker && info.blas_entry == 0) info.blas_entry = id;
+  const bool lacks_body = (caller.is_worker || caller.is_blas_worker) && caller.body == 0;
+  if (lacks_body && code.role == Role::work) info.body = id;
   return info;
 }
 
@@ -166,7 +172,8 @@ void Catalog::finish() {
                  {"build_id", to_hex(module.build_id)},
                  {"kind", kModuleKindNames[static_cast<size_t>(module.kind)]},
                  {"system", is_system(module)},
-                 {"gone", symbolizer_.gone().contains(module.key())},
+                 {"gone", symbolizer_.gone().contains(module.key()) ||
+                              symbolizer_.unreadable().contains(module.key())},
                  {"key", module.key()}});
   RowInsert processes(database_, "processes");
   for (const CatalogProcess& row : std::span(processes_).subspan(1))
@@ -186,7 +193,8 @@ void Catalog::finish() {
                    {"named", row.named},
                    {"role", kRoleNames[static_cast<size_t>(row.traits.role)]},
                    {"runtime", kRuntimeNames[static_cast<size_t>(row.traits.runtime)]},
-                   {"on_workers", row.on_workers}});
+                   {"on_workers", row.on_workers},
+                   {"shared", row.shared}});
   RowInsert marker_names(database_, "marker_names");
   for (uint32_t id = 1; id < tables_.marker_names.size(); ++id) {
     const MarkerName& row = tables_.marker_names[id];

@@ -23,6 +23,12 @@ struct StackInfo {
   bool is_worker = false;        // It begins in a runtime that has workers.
   bool is_thread_start = false;  // It has only the frames that start every thread.
   bool calls_pool = false;       // Somewhere in it, the program calls a runtime that has workers.
+
+  // OpenBLAS has a pool of its own. Its workers have a `body` too, but form no teams.
+  bool is_blas_worker = false;
+  uint32_t blas_entry = 0;  // On any other thread, the outermost frame in OpenBLAS
+
+  bool may_start_work() const { return calls_pool || blas_entry != 0; }
 };
 
 struct CatalogThread {
@@ -46,8 +52,17 @@ struct CatalogFunction {
   uint32_t module = 0;
   uint32_t file = 0;
   bool named = false;
+  bool shared = false;
   CodeTraits traits;
+  bool is_in_openblas = false;
   bool on_workers = false;  // A runtime has run it on a worker.
+};
+
+struct LocationInfo {
+  uint32_t module = 0;
+  uint32_t function = 0;  // The one that decides its role
+  uint32_t shared = 0;    // Its outermost function, if that stands for several
+  bool is_nameless = false;
 };
 
 /// Ids count from 1.
@@ -70,8 +85,10 @@ class Catalog {
   const StackInfo& stack(uint32_t id) const { return stacks_[id]; }
   const CatalogFunction& function_of(uint32_t stack) const { return functions_[stacks_[stack].function]; }
   void note_on_workers(uint32_t function) { functions_[function].on_workers = true; }
-  /// The module of the stack's innermost function, if that has no name; or zero.
-  uint32_t nameless_module(uint32_t stack) const { return locations_[node(stack).location].nameless_module; }
+  const CatalogFunction& function(uint32_t id) const { return functions_[id]; }
+  bool has_blas_workers() const { return has_blas_workers_; }
+  const LocationInfo& leaf_of(uint32_t stack) const { return locations_[node(stack).location]; }
+  const Module& module(uint32_t id) const { return tables_.modules[id]; }
   std::string name_of_module(uint32_t id) const { return module_name(tables_.modules[id]); }
 
   const MarkerName& marker_name(uint32_t id) const { return tables_.marker_names[id]; }
@@ -86,11 +103,6 @@ class Catalog {
   void set_team(uint32_t thread, uint32_t primary) { threads_[thread].team = primary; }
 
  private:
-  struct LocationInfo {
-    uint32_t function = 0;  // The one that decides its role
-    uint32_t nameless_module = 0;
-  };
-
   StackInfo describe_stack(uint32_t id);
   void write_new_rows();
   void write_location(uint32_t id, const std::vector<SourceFrame>& frames);
@@ -107,6 +119,7 @@ class Catalog {
   std::unordered_map<std::string, uint32_t> files_;
   std::unordered_map<std::string, uint32_t> function_ids_;
   std::vector<CatalogFunction> functions_{1};
+  bool has_blas_workers_ = false;
 
   uint32_t recording_ = 0;
   std::optional<uint32_t> rank_;

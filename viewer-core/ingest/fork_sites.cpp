@@ -22,6 +22,7 @@ void ForkSites::learn(uint32_t stack) {
   if (stack >= learnt_.size()) learnt_.resize(stack + 1);
   if (learnt_[stack]) return;
   learnt_[stack] = true;
+  learn_blas_call(stack);
   const std::vector<Fork> forks = forks_of(stack);
   for (size_t inner = 0; inner < forks.size(); ++inner) {
     if (forks[inner].body == 0) continue;
@@ -39,11 +40,33 @@ void ForkSites::learn(uint32_t stack) {
   }
 }
 
-uint32_t ForkSites::caller_for(uint32_t stack, uint32_t body) {
-  if (!catalog_.stack(stack).calls_pool) return 0;
+void ForkSites::learn_blas_call(uint32_t stack) {
+  for (uint32_t node = stack; catalog_.stack(node).blas_entry != 0; node = catalog_.node(node).parent) {
+    const uint32_t function = catalog_.stack(node).function;
+    const uint32_t routine = catalog_.stack(catalog_.stack(node).blas_entry).function;
+    blas_routines_[function].insert(routine);
+  }
+}
+
+uint32_t ForkSites::caller_for(uint32_t stack, uint32_t worker_body) {
+  if (!catalog_.stack(stack).may_start_work()) return 0;
+  const uint32_t body = catalog_.stack(worker_body).function;
+  const bool is_blas = catalog_.stack(worker_body).is_blas_worker;
   const auto [entry, is_new] = callers_.try_emplace(pair_key(stack, body));
-  if (is_new) entry->second = find_caller(stack, body);
+  if (is_new) entry->second = is_blas ? find_blas_caller(stack, body) : find_caller(stack, body);
   return entry->second;
+}
+
+uint32_t ForkSites::find_blas_caller(uint32_t stack, uint32_t body) const {
+  const uint32_t entry = catalog_.stack(stack).blas_entry;
+  if (entry == 0) return 0;
+  for (uint32_t node = stack; node != entry; node = catalog_.node(node).parent)
+    if (catalog_.stack(node).function == body) return catalog_.node(node).parent;
+  // The thread prepares the work or waits for it, unless this body is known to belong to other routines.
+  const auto routines = blas_routines_.find(body);
+  const bool fits =
+      routines == blas_routines_.end() || routines->second.contains(catalog_.stack(entry).function);
+  return fits ? entry : 0;
 }
 
 uint32_t ForkSites::find_caller(uint32_t stack, uint32_t body) {
@@ -84,7 +107,7 @@ uint32_t ForkSites::common_caller(uint32_t first, uint32_t second) const {
     uint32_t& later = first > second ? first : second;
     later = catalog_.node(later).parent;
   }
-  return catalog_.stack(first).calls_pool ? first : 0;
+  return catalog_.stack(first).may_start_work() ? first : 0;
 }
 
 void ForkSites::forget_answers() {

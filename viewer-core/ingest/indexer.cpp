@@ -142,7 +142,7 @@ class Indexer {
   std::vector<bool> join_workers(std::span<Sample> samples) {
     for (const Sample& sample : samples) teams_.observe(sample);
     std::vector<bool> joined(samples.size());
-    if (!teams_.any_runtime()) return joined;
+    if (!teams_.any_runtime() && !catalog_.has_blas_workers()) return joined;
     const std::vector<uint32_t> primaries = joiner_.join(samples, settings_.join);
     for (size_t i = 0; i < samples.size(); ++i) {
       if (primaries[i] == 0) continue;
@@ -165,6 +165,7 @@ class Indexer {
     if (facts_.parts.size() > 1 && slot > kShortestSharedSlot) facts_.shared_wall_slot = slot;
     for (const Loss& loss : facts_.losses) run_tables_.add_loss(0, loss, 0);
     for (const auto& [key, name] : symbolizer_.gone()) facts_.debug_info_gone.push_back(name);
+    facts_.debug_info_unreadable = symbolizer_.unreadable();
     run_tables_.add_warnings(compose_warnings(facts_));
     if (settings_.progress) settings_.progress(1);
   }

@@ -73,12 +73,12 @@ void Joiner::collect_sightings() {
   };
   for (const Sample& sample : samples_) {
     if (!has_whole_stack(sample)) continue;
-    if (is_sighting(sample) && info_of(sample).calls_pool) {
+    if (is_sighting(sample) && info_of(sample).may_start_work()) {
       histories_.try_emplace(key_of(sample));
       sites_.learn(sample.stack);
     }
     if (!has_body(sample)) continue;
-    catalog_.note_on_workers(catalog_.stack(info_of(sample).body).function);
+    if (info_of(sample).is_worker) catalog_.note_on_workers(catalog_.stack(info_of(sample).body).function);
     uint32_t outermost = sample.region;
     while (catalog_.marker_name(outermost).parent != 0) outermost = catalog_.marker_name(outermost).parent;
     if (outermost != 0) workers_regions_.insert(catalog_.marker_name(outermost).name);
@@ -95,7 +95,7 @@ void Joiner::collect_sightings() {
 void Joiner::keep_last_sightings() {
   std::erase_if(histories_, [&](const auto& entry) {
     const StackInfo& last = info_of(entry.second.back().sample);
-    return !last.calls_pool || last.is_worker;
+    return !last.may_start_work() || last.is_worker;
   });
   for (auto& [key, history] : histories_) history = {{history.back().sample, kEarlier}};
 }
@@ -111,7 +111,7 @@ const Joiner::Link& Joiner::link_of(size_t position) {
 }
 
 Joiner::Link Joiner::find_link(const Sample& sample) {
-  const uint32_t body = catalog_.stack(info_of(sample).body).function;
+  const uint32_t body = info_of(sample).body;
   const std::vector<const History*> threads = candidates(sample);
   std::vector<Match> matches;
   for (const size_t reach : {kRivalReach, kFarthestDraw}) {
@@ -153,6 +153,7 @@ std::vector<const Joiner::History*> Joiner::candidates(const Sample& sample) con
   }
   // TBB's workers serve whoever has work, and create each other.
   if (runtime == Runtime::tbb) return outermost;
+  if (runtime == Runtime::openblas) return all;
   // LLVM's runtime passes the workers of nested teams around.
   const bool is_nested = sites_.is_nested(catalog_.stack(info_of(sample).body).function);
   const bool stays_with_creator = runtime == Runtime::gnu_openmp || !is_nested;

@@ -1,4 +1,4 @@
-// Puts the stacks of OpenMP and TBB workers under the code that started their work.
+// Puts the stacks of OpenMP, TBB and OpenBLAS workers under the code that started their work.
 //
 // While a worker runs a body, the thread that started it, its *primary*, is at that body's site: it runs the
 // body too, or waits in the runtime. So the primary's samples just before and after the worker's have the

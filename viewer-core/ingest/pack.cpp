@@ -10,15 +10,15 @@ namespace candor {
 PackedFrames frames_of(const Database& database) {
   PackedFrames modules;
   Statement rows = database.prepare(R"(
-    SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named
+    SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named, shared
     FROM frames JOIN locations ON locations.id = frames.location JOIN modules ON modules.id = locations.module
     JOIN functions ON functions.id = frames.function
     LEFT JOIN files ON files.id = frames.file LEFT JOIN files AS declared ON declared.id = functions.file
     WHERE modules.kind = 'elf' AND NOT modules.gone ORDER BY location, depth)");
   while (rows.step())
-    modules[rows.integer(0)][rows.integer(1)].push_back({rows.text(2), rows.text(3), rows.text(4),
-                                                         static_cast<uint32_t>(rows.integer(5)),
-                                                         rows.integer(6) != 0, rows.integer(7) != 0});
+    modules[rows.integer(0)][rows.integer(1)].push_back(
+        {rows.text(2), rows.text(3), rows.text(4), static_cast<uint32_t>(rows.integer(5)),
+         rows.integer(6) != 0, rows.integer(7) != 0, rows.integer(8) != 0});
   return modules;
 }
 

@@ -116,9 +116,12 @@ void SampleTables::count(const Sample& sample, bool joined) {
   const Role role = catalog_.stack(sample.stack).traits.role;
   if (role == Role::gpu_wait) facts_.gpu_wait += sample.weight;
   if (role == Role::overhead) facts_.overhead += sample.weight;
+  const LocationInfo& leaf = catalog_.leaf_of(sample.stack);
+  if (leaf.module >= cpu_by_module_.size()) cpu_by_module_.resize(leaf.module + 1);
+  cpu_by_module_[leaf.module] += sample.weight;
   // What a stripped runtime does is known without its names.
-  const uint32_t module = catalog_.nameless_module(sample.stack);
-  if (module != 0 && role == Role::work) nameless_[module] += sample.weight;
+  if (leaf.is_nameless && role == Role::work) nameless_[leaf.module] += sample.weight;
+  if (leaf.shared != 0) shared_[leaf.shared] += sample.weight;
 }
 
 void SampleTables::finish(RunTables& run_tables) {
@@ -135,6 +138,9 @@ void SampleTables::finish(RunTables& run_tables) {
 
   for (const auto& [module, cpu] : nameless_)
     facts_.nameless_by_module[catalog_.name_of_module(module)] += cpu;
+  for (const auto& [function, cpu] : shared_) facts_.shared_by_name[catalog_.function(function).name] += cpu;
+  for (uint32_t module = 1; module < cpu_by_module_.size(); ++module)
+    facts_.cpu_by_module_key[catalog_.module(module).key()] += cpu_by_module_[module];
   facts_.totals.partial_stacks = stack_kinds_[static_cast<size_t>(StackKind::partial)];
 }
 

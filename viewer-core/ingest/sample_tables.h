@@ -45,6 +45,8 @@ class SampleTables {
   StackTotals totals_;
   RowInsert markers_;
   std::unordered_map<uint32_t, Nanos> nameless_;  // By module
+  std::unordered_map<uint32_t, Nanos> shared_;    // By function
+  std::vector<Nanos> cpu_by_module_;
   std::array<int64_t, std::size(kStackKindNames)> stack_kinds_{};
   int64_t joined_stacks_ = 0;
   Nanos parallel_wall_ = 0;

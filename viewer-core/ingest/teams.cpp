@@ -17,7 +17,9 @@ void Teams::observe(const Sample& sample) {
   if (kind_of(sample.end) != StackKind::partial) part.is_worker |= stack.is_worker;
 }
 
-void Teams::note_primary(uint32_t worker, uint32_t primary) { parts_[worker].last_primary = primary; }
+void Teams::note_primary(uint32_t worker, uint32_t primary) {
+  if (worker < parts_.size() && parts_[worker].is_worker) parts_[worker].last_primary = primary;
+}
 
 /// Zero for a thread that is not known to serve one.
 uint32_t Teams::primary_of(uint32_t thread) const {

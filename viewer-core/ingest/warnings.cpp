@@ -148,21 +148,35 @@ void add_sample_warnings(const IngestFacts& facts, std::vector<Warning>& warning
   }
 }
 
-void add_name_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
-  std::vector<std::string> modules;
-  Nanos nameless = 0;
-  for (const auto& [module, cpu] : facts.nameless_by_module) {
-    modules.push_back(module);
-    nameless += cpu;
+/// The share of all CPU time that the entries have together, and their names with the heaviest first.
+std::pair<double, std::string> heaviest(const std::map<std::string, Nanos>& cpu_by_name,
+                                        const IngestFacts& facts) {
+  std::vector<std::string> names;
+  Nanos sum = 0;
+  for (const auto& [name, cpu] : cpu_by_name) {
+    names.push_back(name);
+    sum += cpu;
   }
-  std::ranges::sort(modules, {},
-                    [&](const std::string& module) { return -facts.nameless_by_module.at(module); });
-  if (const double share = ratio(nameless, facts.totals.cpu); share > 0.05)
-    warnings.push_back(
-        with_fact(Cause::symbols_missing, format_share(share) + ", in " + some_of(modules), share));
+  std::ranges::sort(names, {}, [&](const std::string& name) { return -cpu_by_name.at(name); });
+  return {ratio(sum, facts.totals.cpu), some_of(names)};
+}
+
+void add_name_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
+  constexpr double kLeastNameless = 0.05;
+  constexpr double kLeastShared = 0.005;
+  if (const auto [share, modules] = heaviest(facts.nameless_by_module, facts); share > kLeastNameless)
+    warnings.push_back(with_fact(Cause::symbols_missing, format_share(share) + ", in " + modules, share));
+  if (const auto [share, functions] = heaviest(facts.shared_by_name, facts); share >= kLeastShared)
+    warnings.push_back(with_fact(Cause::shared_code, format_share(share) + ", in " + functions, share));
 
   if (!facts.debug_info_gone.empty())
     warnings.push_back(with_fact(Cause::debug_info_gone, some_of(facts.debug_info_gone)));
+  std::map<std::string, Nanos> unreadable;
+  for (const auto& [key, description] : facts.debug_info_unreadable)
+    unreadable[description] += facts.cpu_by_module_key.contains(key) ? facts.cpu_by_module_key.at(key) : 0;
+  if (const auto [share, modules] = heaviest(unreadable, facts); !unreadable.empty())
+    warnings.push_back(
+        with_fact(Cause::debug_info_unreadable, format_share(share) + ", in " + modules, share));
 }
 
 void add_wall_warnings(const IngestFacts& facts, bool thinned, std::vector<Warning>& warnings) {

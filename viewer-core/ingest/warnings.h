@@ -35,10 +35,13 @@ struct IngestFacts {
   uint64_t frame_pointer_stacks = 0;
   std::map<const Gap*, Nanos> unsampled;
   std::map<std::string, Nanos> nameless_by_module;
+  std::map<std::string, Nanos> shared_by_name;  // CPU time in code that several functions share
+  std::map<uint64_t, Nanos> cpu_by_module_key;
   Nanos gpu_wait = 0;
   Nanos overhead = 0;
   Nanos brief_spinning = 0;
   std::vector<std::string> debug_info_gone;
+  std::map<uint64_t, std::string> debug_info_unreadable;  // The module's name and the reason, by its key
 
   Nanos unjoined_without_caller = 0;  // CPU time of workers
   Nanos unjoined_ambiguous = 0;

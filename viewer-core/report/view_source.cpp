@@ -58,9 +58,27 @@ void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t
   }
 }
 
-std::string hottest_with_lines(const Profile& profile, const Groups& groups) {
-  for (const Group& group : groups.rows)
-    if (group.frame->line != 0) return profile.functions[group.frame->function].name;
+/// The hottest function that has lines. `notes` gets the hottest of all, if that is another.
+std::string hottest_with_lines(const Selection& selection, const Groups& lines,
+                               std::vector<std::string>& notes) {
+  const Profile& profile = selection.profile();
+  std::set<uint32_t> with_lines;
+  for (const Group& group : lines.rows)
+    if (group.frame->line != 0) with_lines.insert(group.frame->function);
+
+  std::string passed_over;
+  for (const Group& group : group_by(selection, {Dimension::function}).rows) {
+    const FunctionInfo& function = profile.functions[group.frame->function];
+    if (with_lines.contains(group.frame->function)) {
+      if (!passed_over.empty())
+        notes.push_back(
+            fmt::format("The hottest function is {}, but it has no lines: compile it with -g.", passed_over));
+      return function.name;
+    }
+    const ModuleInfo& module = profile.modules[function.module];
+    if (passed_over.empty() && !module.is_label)
+      passed_over = fmt::format("{} in {}", function.name, module.name);
+  }
   throw Error("no sampled function has source lines: compile with -g");
 }
 
@@ -70,7 +88,8 @@ Report source_view(const Selection& selection, const std::string& function, cons
                    size_t limit) {
   const Profile& profile = selection.profile();
   const Groups groups = group_by(selection, {Dimension::function, Dimension::line});
-  const std::string name = function.empty() ? hottest_with_lines(profile, groups) : function;
+  Report report(selection);
+  const std::string name = function.empty() ? hottest_with_lines(selection, groups, report.notes) : function;
   const std::vector<bool> wanted = find_functions(profile, name);
 
   std::map<uint32_t, std::map<uint32_t, Group>> by_file;
@@ -88,7 +107,6 @@ Report source_view(const Selection& selection, const std::string& function, cons
     }
   }
 
-  Report report(selection);
   report.facts.push_back({{"function", "Function"}, name});
   const Unit unit = metric_unit(selection);
   Table table{.columns = {{"name", "Line"},

@@ -23,7 +23,8 @@ CREATE TABLE modules (
   id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, kind TEXT, system INT, gone INT, key INT);
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT);
 CREATE TABLE functions (
-  id INTEGER PRIMARY KEY, name TEXT, module INT, file INT, named INT, role TEXT, runtime TEXT, on_workers INT);
+  id INTEGER PRIMARY KEY, name TEXT, module INT, file INT, named INT, role TEXT, runtime TEXT, on_workers INT,
+  shared INT);
 CREATE TABLE locations (id INTEGER PRIMARY KEY, module INT, address INT);
 CREATE TABLE frames (
   location INT, depth INT, function INT, file INT, line INT, inlined INT,

@@ -8,24 +8,26 @@
 #include <unordered_map>
 #include <vector>
 
+#include "schemas/elf/symbol_table.h"
 #include "schemas/format/packed.h"
-#include "viewer-core/symbols/module_files.h"
+#include "viewer-core/symbols/scope_names.h"
+#include "viewer-core/symbols/split_units.h"
 
 namespace candor {
 
 class DebugInfo {
  public:
-  /// `files` must outlive this.
-  DebugInfo(const ModuleFiles& files, const SearchPaths& search);
+  /// The arguments must outlive this.
+  DebugInfo(const ModuleFiles& files, const SymbolTable& symbols, const SearchPaths& search);
 
   /// Innermost first. The last is the function that the code belongs to; its name may be empty.
   std::vector<SourceFrame> frames_at(uint64_t address);
-  /// Whether a `.dwo` or dwz file that was needed has not been found.
-  bool lacks_parts() const { return lacks_parts_; }
+  /// The names of all functions that start at `address`, if the linker is one that drops the symbols of
+  /// those that it folds.
+  std::vector<std::string> folded_functions_at(uint64_t address);
+  const DebugProblems& problems() const { return problems_; }
 
  private:
-  using DwarfPtr = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
-
   struct Range {
     uint64_t start;
     uint64_t end;
@@ -41,24 +43,27 @@ class DebugInfo {
     Dwarf_Die die;
     std::string folder;
     bool read = false;
+    Dwarf_CU* unlinked = nullptr;  // The split unit, where it comes from SplitUnits
     std::vector<Scope> scopes;
     std::vector<Range> functions;
+    std::unordered_map<const void*, uint64_t> starts;  // Of its functions, by their declarations
   };
 
-  static void add_ranges(Dwarf_Die& die, uint32_t owner, std::vector<Range>& ranges);
+  void add_ranges(const Unit& unit, Dwarf_Die& die, uint32_t owner, std::vector<Range>& ranges);
   static const Range* find(const std::vector<Range>& sorted, uint64_t address);
   void read_unit(Unit& unit);
   void read_children(Unit& unit, Dwarf_Die& parent, uint32_t scope, uint32_t function, int depth);
-  const std::string& name_of(Dwarf_Die& die);
+  static std::string file_attribute(Unit& unit, Dwarf_Die& die, unsigned name);
+  std::string name_of(const Unit& unit, Dwarf_Die& die);
 
-  std::unique_ptr<ElfFile> shared_file_;
-  DwarfPtr shared_{nullptr, dwarf_end};
-  DwarfPtr dwarf_{nullptr, dwarf_end};
-  bool scopes_usable_ = true;
-  bool lacks_parts_ = false;
+  const SymbolTable& symbols_;
+  DebugProblems problems_;
+  DwarfFile dwarf_;
+  SplitUnits split_units_;
+  ScopeNames names_;
+  bool is_linked_by_gold_ = false;
   std::vector<Unit> units_;
   std::vector<Range> unit_ranges_;
-  std::unordered_map<const char*, std::string> names_;
 };
 
 }  // namespace candor

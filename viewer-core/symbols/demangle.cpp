@@ -3,12 +3,55 @@
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares its own, which clashes with glibc's.
 #include <libiberty/demangle.h>
 
+#include <fmt/format.h>
+#include <pthread.h>
+
 #include <cstdlib>
 #include <memory>
 #include <optional>
 
+#include "schemas/base/interner.h"
+#include "schemas/base/units.h"
+
 namespace candor {
 namespace {
+
+constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI;
+constexpr size_t kLongestUsualName = DEMANGLE_RECURSION_LIMIT / 2;
+constexpr size_t kMaxReadableBytes = 64 * kKiB;
+constexpr size_t kStackBytesPerLetter = kKiB;
+
+struct LongName {
+  const std::string& mangled;
+  std::string readable;
+};
+
+/// A few kilobytes of a mangled name can stand for gigabytes, so this ends the demangler when it has enough.
+void append_piece(const char* piece, size_t size, void* context) {
+  auto& name = *static_cast<LongName*>(context);
+  name.readable.append(piece, size);
+  if (name.readable.size() < kMaxReadableBytes) return;
+  name.readable += fmt::format("... [{:x}]", hash_bytes(name.mangled));
+  pthread_exit(nullptr);
+}
+
+/// libiberty refuses long names because it keeps them on the stack. A thread with a larger one can read them.
+std::string demangle_long(const std::string& symbol) {
+  const auto run = [](void* context) -> void* {
+    auto& name = *static_cast<LongName*>(context);
+    if (!cplus_demangle_v3_callback(name.mangled.c_str(), kOptions | DMGL_NO_RECURSE_LIMIT, append_piece,
+                                    &name))
+      name.readable.clear();
+    return nullptr;
+  };
+  LongName name{symbol};
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kMiB + symbol.size() * kStackBytesPerLetter);
+  if (pthread_t thread; pthread_create(&thread, &attributes, run, &name) == 0) pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  return name.readable.empty() ? symbol : name.readable;
+}
 
 /// `__mesh_MOD_refine` (gfortran), `mesh_mp_refine_` (Intel) and `_QMmeshPrefine` (flang).
 std::optional<std::string> fortran_module_procedure(std::string_view symbol) {
@@ -31,9 +74,10 @@ std::optional<std::string> fortran_module_procedure(std::string_view symbol) {
 std::string demangle(const std::string& symbol) {
   constexpr std::string_view kPlt = "@plt";
   if (symbol.ends_with(kPlt)) return demangle(symbol.substr(0, symbol.size() - kPlt.size())).append(kPlt);
+  if (symbol.starts_with("_Z") && symbol.size() > kLongestUsualName) return demangle_long(symbol);
   if (symbol.starts_with("_Z") || symbol.starts_with("_R")) {
     const std::unique_ptr<char, decltype(&std::free)> readable(
-        cplus_demangle(symbol.c_str(), DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI), std::free);
+        cplus_demangle(symbol.c_str(), DMGL_AUTO | kOptions), std::free);
     if (readable) return readable.get();
   }
   return fortran_module_procedure(symbol).value_or(symbol);

@@ -84,9 +84,7 @@ CodeTraits classify(std::string_view module, const std::string& function,
   return {};
 }
 
-bool starts_threads_in_idle_loop(std::string_view module) {
-  return matches("libopenblas* libscipy_openblas*", module);
-}
+bool is_openblas(std::string_view module) { return matches("libopenblas* libscipy_openblas*", module); }
 
 std::string mpi_call_name(std::string_view function) {
   std::string name(function.substr(0, function.find_first_of("(@")));

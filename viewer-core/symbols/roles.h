@@ -49,8 +49,7 @@ CodeTraits classify(std::string_view module, const std::string& function,
 /// The function that code was compiled into decides its role, unless this holds for one that is inlined
 /// there.
 inline bool decides_role(const CodeTraits& inlined) { return inlined.runtime == Runtime::user; }
-/// Whether a function of `module` in which a thread starts is an idle loop. Stripped builds do not name it.
-bool starts_threads_in_idle_loop(std::string_view module);
+bool is_openblas(std::string_view module);
 /// `MPI_Allreduce` for any of its C, Fortran and profiling names. Empty for a function that is no MPI call.
 std::string mpi_call_name(std::string_view function);
 

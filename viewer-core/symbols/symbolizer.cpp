@@ -11,7 +11,7 @@
 
 #include "schemas/elf/symbol_table.h"
 #include "viewer-core/symbols/debug_info.h"
-#include "viewer-core/symbols/demangle.h"
+#include "viewer-core/symbols/function_names.h"
 
 namespace candor {
 namespace {
@@ -62,9 +62,9 @@ class Symbolizer::OpenModule {
 
   std::vector<SourceFrame> frames_at(uint64_t address, const std::vector<Symbol>* kept) {
     if (!debug_info_) {
-      files_ = find_module_files(module_, search_);
+      files_ = find_module_files(module_, search_, kept ? *kept : std::span<const Symbol>());
       symbols_ = SymbolTable::of(files_.binary.get(), files_.debug.get());
-      debug_info_ = std::make_unique<DebugInfo>(files_, search_);
+      debug_info_ = std::make_unique<DebugInfo>(files_, symbols_, search_);
     }
     std::optional<Symbol> symbol = symbols_.find(address);
     if (kept && (!symbol || symbol->name.empty()))
@@ -73,7 +73,7 @@ class Symbolizer::OpenModule {
 
     std::vector<SourceFrame> frames = debug_info_->frames_at(address);
     SourceFrame& outermost = frames.back();
-    if (symbol && !symbol->name.empty()) outermost.function = readable(symbol->name);
+    if (symbol && !symbol->name.empty()) name_by_symbol(*symbol, outermost);
     // clang before version 17 does not say which function an OpenMP region is in.
     if (outermost.function.starts_with(".omp_outlined.") && !outermost.declared_in.empty())
       outermost.function += " in " + base_name(outermost.declared_in);
@@ -88,8 +88,9 @@ class Symbolizer::OpenModule {
     const bool is_file = module_.kind == ModuleKind::elf && module_.path.starts_with('/');
     if (!debug_info_ || !is_file) return false;
     const bool nothing_found = !files_.binary && !files_.with_dwarf();
-    return nothing_found || debug_info_->lacks_parts();
+    return nothing_found || debug_info_->problems().lacks_parts;
   }
+  std::string why_unreadable() const { return debug_info_ ? debug_info_->problems().unreadable : ""; }
 
  private:
   /// For code without a name: `libm.so.6+0x4f20` where the function's start is known.
@@ -101,10 +102,18 @@ class Symbolizer::OpenModule {
     return fmt::format("[unknown in {}]", name);
   }
 
-  const std::string& readable(const std::string& name) {
-    const auto [entry, is_new] = readable_.try_emplace(name);
-    if (is_new) entry->second = demangle(name);
-    return entry->second;
+  void name_by_symbol(const Symbol& symbol, SourceFrame& frame) {
+    const auto [entry, is_new] = functions_.try_emplace({symbol.start, symbol.name});
+    std::vector<std::string>& candidates = entry->second;
+    if (is_new) {
+      // In Go and in a JIT compiler's names, `main.cold` is a function like any other.
+      const bool is_go = files_.binary && files_.binary->section(".go.buildinfo");
+      candidates = functions_of(symbol, !is_go && module_.kind != ModuleKind::anonymous);
+      std::vector<std::string> described = debug_info_->folded_functions_at(symbol.start);
+      if (described.size() > candidates.size()) candidates = std::move(described);
+    }
+    frame.shared = candidates.size() > 1;
+    if (frame.shared || !is_numbered_form(candidates[0], frame.function)) frame.function = one_of(candidates);
   }
 
   Module module_;
@@ -112,7 +121,7 @@ class Symbolizer::OpenModule {
   ModuleFiles files_;
   SymbolTable symbols_;
   std::unique_ptr<DebugInfo> debug_info_;
-  std::unordered_map<std::string, std::string> readable_;
+  std::map<std::pair<uint64_t, std::string>, std::vector<std::string>> functions_;  // By symbol
 };
 
 Symbolizer::Symbolizer(SearchPaths search) : search_(std::move(search)) {
@@ -159,8 +168,13 @@ std::vector<std::vector<SourceFrame>> Symbolizer::resolve(std::span<const Module
       jobs.push_back({&module, std::move(next->second), open.get()});
     }
     in_parallel(jobs.size(), [&](size_t i) { work(jobs[i]); });
-    for (const Job& job : jobs)
-      if (job.open->is_gone()) gone_[job.module->key()] = module_name(*job.module);
+    for (const Job& job : jobs) {
+      const uint64_t key = job.module->key();
+      if (const std::string reason = job.open->why_unreadable(); !reason.empty())
+        unreadable_[key] = fmt::format("{} ({})", module_name(*job.module), reason);
+      else if (job.open->is_gone())
+        gone_[key] = module_name(*job.module);
+    }
   }
   return frames;
 }

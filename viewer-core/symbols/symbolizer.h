@@ -38,6 +38,8 @@ class Symbolizer {
 
   /// The names, by key, of modules whose debug information, or part of it, could not be found again.
   const std::map<uint64_t, std::string>& gone() const { return gone_; }
+  /// By key, the modules whose debug information is there and cannot be read, each with the reason.
+  const std::map<uint64_t, std::string>& unreadable() const { return unreadable_; }
 
  private:
   class OpenModule;
@@ -48,6 +50,7 @@ class Symbolizer {
   std::unordered_map<uint64_t, std::unique_ptr<OpenModule>> open_;
   size_t max_open_;
   std::map<uint64_t, std::string> gone_;
+  std::map<uint64_t, std::string> unreadable_;
 };
 
 }  // namespace candor
