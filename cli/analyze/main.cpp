@@ -12,6 +12,7 @@
 #include "schemas/format/layout.h"
 #include "viewer-core/export/export.h"
 #include "viewer-core/html/page.h"
+#include "viewer-core/report/code_views.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
@@ -23,13 +24,25 @@ std::string index_note(const Index& index) {
   return "Wrote " + index.path + ".";
 }
 
+void pack(const Request& request, const Selection& selection, Report& report) {
+  CodeReader reader(request.index.search, request.index.results);
+  const PackedCode code = hot_code_to_pack(selection, reader, request.with_source, report);
+  const std::string frames = encode_packed(frames_of(selection.profile().database));
+  const std::string code_bytes = encode_packed_code(code);
+  for (const std::string& result : request.index.results) {
+    const uint64_t bytes =
+        store_packed(result, layout::kPacked, frames) + store_packed(result, layout::kCode, code_bytes);
+    report.notes.push_back(fmt::format(
+        "Packed {} into {}: lines, inlined frames, the code of {} functions, and {} source files.",
+        format_size(bytes), result, code.functions.size(), code.sources.size()));
+  }
+}
+
 Report housekeeping_report(const Request& request, const Index& index, const Selection& selection) {
   Report report{Completeness(selection)};
   report.tables.emplace_back();
   if (request.view == View::pack) {
-    for (const std::string& result : request.index.results)
-      report.notes.push_back(fmt::format("Packed {} of lines and inlined frames into {}.",
-                                         format_size(pack(index.database, result)), result));
+    pack(request, selection, report);
   } else {
     report.facts = {{{"index", ""}, index.path}, {{"reused", ""}, int64_t{index.reused}}};
     report.notes.push_back(index_note(index));
@@ -37,19 +50,36 @@ Report housekeeping_report(const Request& request, const Index& index, const Sel
   return report;
 }
 
+bool is_for_people(Format format) { return format == Format::text || format == Format::markdown; }
+
+Report code_report(const Request& request, const Selection& selection, const Shape& shape) {
+  CodeReader reader(request.index.search, request.index.results);
+  if (request.view == View::source) return source_view(selection, request.function, reader, shape.limit);
+  if (request.view == View::loops) return loops_view(selection, request.function, reader, shape);
+  return asm_view(selection, request.function, reader, shape, request.full_names);
+}
+
 CheckOutcome make_report(const Request& request, const Index& index, const Selection& selection,
                          const Comparison* comparison, size_t width) {
-  const bool for_people = request.format == Format::text || request.format == Format::markdown;
-  const auto limit = [&](size_t screenful) { return request.limit.value_or(for_people ? screenful : 0); };
+  const auto limit = [&](size_t screenful) {
+    return request.limit.value_or(is_for_people(request.format) ? screenful : 0);
+  };
+  const auto shape = [&](size_t screenful) {
+    Shape limited = request.shape;
+    limited.limit = limit(screenful);
+    return limited;
+  };
   std::vector<std::string> results(request.index.results.size());
   std::ranges::transform(request.index.results, results.begin(), layout::result_argument);
   switch (request.view) {
     case View::summary:
       return {summary_view(selection, limit(10), fmt::format("{}", fmt::join(results, " ")))};
-    case View::top: return {top_view(selection, request.dimensions, limit(30))};
-    case View::tree: return {tree_view(selection, Direction::top_down, request.function, limit(60))};
-    case View::callers: return {tree_view(selection, Direction::bottom_up, request.function, limit(60))};
-    case View::source: return {source_view(selection, request.function, request.index.search, limit(0))};
+    case View::top: return {top_view(selection, request.dimensions, request.function, shape(30))};
+    case View::tree: return {tree_view(selection, Direction::top_down, request.function, shape(60))};
+    case View::callers: return {tree_view(selection, Direction::bottom_up, request.function, shape(60))};
+    case View::source:
+    case View::asm_: return {code_report(request, selection, shape(0))};
+    case View::loops: return {code_report(request, selection, shape(30))};
     case View::stacks: return {stacks_view(selection, limit(20))};
     case View::timeline: return {timeline_view(selection, width, limit(30))};
     case View::serial: return {serial_view(selection, limit(10))};
@@ -139,13 +169,15 @@ int run(const Request& request) {
   std::optional<Comparison> comparison;
   if (!request.baselines.empty())
     comparison = compare_with_baselines(request, selection, is_page ? &tree : nullptr);
-  const TextStyle style = request.output.empty() ? style_for(STDOUT_FILENO) : TextStyle();
+  TextStyle style = request.output.empty() ? style_for(STDOUT_FILENO) : TextStyle();
+  style.full_names = request.full_names;
   const bool is_report = request.view != View::export_ && !is_page;
   CheckOutcome outcome =
       is_report ? make_report(request, index, selection, comparison ? &*comparison : nullptr, style.width)
                 : CheckOutcome{Report(selection)};
   Report& report = outcome.report;
   if (comparison) report.baselines = comparison->baselines();
+  if (is_report && is_for_people(request.format) && !request.full_names) shorten_names(profile, report);
 
   // Where the output goes on to another program, the person who runs it would see no warning.
   const bool goes_elsewhere =

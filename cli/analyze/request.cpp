@@ -15,6 +15,7 @@ constexpr const char* kExamples = R"(Examples:
   analyze top result_dir --by module          Time by library
   analyze top result_dir --metric wall --from 10s --to 20s
   analyze tree result_dir --metric blame      Who keeps other threads and ranks waiting
+  analyze top result_dir --my-code --by line  Your own lines, with the libraries that they call
   analyze callers result_dir --function memcpy
   analyze check result_dir                    Exit 3 if the data cannot be trusted
   analyze check tonight --baseline mon --baseline tue --baseline wed   And 1 if it got slower
@@ -24,16 +25,17 @@ constexpr const char* kExamples = R"(Examples:
 
 Views:
   summary   Verdict, run facts, top functions and modules, findings (default)
-  top       Time by function, module, line, thread, process, cpu, rank or region
+  top       Time by function, module, line, thread, process, program, cpu, rank or region
   tree      Calls from the roots down          callers   From the leaves up
   source    The lines of one function          stacks    Why stacks are partial
+  asm       The instructions of one function   loops     Loops, and how far they are vectorised
   timeline  Each thread's activity over time   serial    What leaves cores idle
   imbalance  How unevenly ranks or threads share the work, moment by moment
   mpi       Time in each MPI call, by call site and rank
   diff      What changed since --baseline      check     The gate for nightly jobs
   html      One page for a browser             export    For other tools
   index     Build the index now                sql       Query the index
-  pack      Store lines and inlined frames, so that the result stands alone)";
+  pack      Store lines, inlined frames and hot code, so that the result stands alone)";
 
 constexpr const char* kFooter = R"(Exit status: 0 fine, 1 regression, 2 bad usage or nothing readable,
 3 the data cannot be trusted (from `check` or --fail-on-truncation).)";
@@ -112,14 +114,43 @@ void add_output_options(CLI::App& app, Request& request) {
           std::ranges::count(request.dimensions, by) == 0)
         request.dimensions.push_back(by);
   });
-  options.value("--function", "NAME", "For `tree`, `callers` and `source`",
+  options.value("--function", "NAME", "For `top`, `tree`, `callers`, `source`, `asm` and `loops`",
                 [&](const std::string& text) { request.function = text; });
   app.add_flag("--fold-system", request.query.fold_system,
                "Charge system libraries and the kernel to their callers");
+  options.value("--my-code", "[=PATTERNS]", "Charge all other code to the nearest line of yours",
+                [&](const std::string& list) {
+                  if (!request.query.my_code) request.query.my_code.emplace();
+                  for (const std::string_view pattern : split(list, ','))
+                    request.query.my_code->push_back(expand_home(std::string(trim(pattern))));
+                });
   app.add_flag_callback(
       "--no-inline", [&] { request.query.inline_frames = false; },
       "Charge inlined functions to their callers");
   app.add_flag("--fail-on-truncation", request.policy.fail_on_truncation, "Exit 3 if data was dropped");
+}
+
+void add_shape_options(CLI::App& app, Request& request) {
+  app.option_defaults()->group("Shaping");
+  Options options(app);
+  options.value("--depth", "N", "Levels of a tree, or of loops", [&](const std::string& text) {
+    request.shape.depth = parse_count(text);
+    if (request.shape.depth == 0) throw Error("it must be at least 1");
+  });
+  options.value("--min-share", "PERCENT", "Leave out the rows that have less",
+                [&](const std::string& text) { request.shape.min_share = parse_share(text); });
+  options.choice<std::optional<SortKey>>("--sort", "The order of the rows", request.shape.sort,
+                                         {{"self", SortKey::self}, {"total", SortKey::total}});
+  app.add_flag("--full-names", request.full_names, "With all template arguments and parameters");
+}
+
+/// `--my-code` takes a value only after `=`, so that a result's folder can follow it.
+std::vector<std::string> with_explicit_values(std::vector<std::string> arguments) {
+  for (std::string& argument : arguments) {
+    if (argument == "--") break;
+    if (argument == "--my-code" || argument == "--my-code=") argument = "--my-code=,";
+  }
+  return arguments;
 }
 
 void add_symbol_options(CLI::App& app, IndexSettings& index) {
@@ -220,11 +251,16 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
   const bool by_cpu = std::ranges::count(request.dimensions, Dimension::cpu) > 0;
   if (request.query.metric == "blame" && (view == View::diff || view == View::timeline || by_cpu))
     throw Error("--metric blame does not apply to `diff`, `timeline` or --by cpu");
-  only_for({"--function"}, view == View::tree || view == View::callers || view == View::source);
+  const bool nests = view == View::tree || view == View::callers || view == View::loops;
+  const bool can_be_shaped = nests || view == View::top || view == View::asm_;
+  only_for({"--function"}, can_be_shaped || view == View::source);
+  only_for({"--min-share", "--sort"}, can_be_shaped);
+  only_for({"--depth"}, nests);
+  only_for({"--with-source"}, view == View::pack);
   only_for({"--strict", "--fail-on", "--allow", "--allow-loss", "--max-regression", "--junit"},
            view == View::check);
   only_for({"--from", "--to", "--thread", "--process", "--module", "--region", "--rank", "--stacks",
-            "--metric", "--fold-system", "--no-inline"},
+            "--metric", "--fold-system", "--my-code", "--no-inline"},
            view != View::sql && view != View::index && view != View::pack);
   const bool is_export_format = request.format >= Format::folded;
   if (view == View::export_ && !is_export_format)
@@ -254,12 +290,14 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   app.footer(kFooter);
   app.add_option("VIEW_AND_DIRS", words, "[VIEW] DIR...")->type_name("");
   add_output_options(app, request);
+  add_shape_options(app, request);
   add_filters(app, request.query);
   add_symbol_options(app, request.index);
+  app.add_flag("--with-source", request.with_source, "For `pack`: also keep the hot source files");
   add_parallel_options(app, request.index);
   add_check_options(app, request);
   app.option_defaults()->group("Options");
-  if (!parse_arguments(app, arguments)) return std::nullopt;
+  if (!parse_arguments(app, with_explicit_values(arguments))) return std::nullopt;
 
   take_words(std::move(words), request);
   if (request.view == View::export_ && app.count("--format") == 0) request.format = Format::folded;

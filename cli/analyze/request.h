@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "viewer-core/ingest/index.h"
+#include "viewer-core/query/shape.h"
 #include "viewer-core/query/top.h"
 #include "viewer-core/report/check.h"
 
@@ -28,7 +29,9 @@ enum class View : uint8_t {
   html,
   index,
   pack,
-  sql
+  sql,
+  asm_,
+  loops
 };
 enum class Format : uint8_t { text, json, csv, markdown, folded, pprof, speedscope, perfetto };
 
@@ -39,6 +42,9 @@ struct Request {
   Format format = Format::text;
   std::string output;           // Empty: stdout
   std::optional<size_t> limit;  // Nothing: the view's default
+  Shape shape;                  // Without the limit
+  bool full_names = false;
+  bool with_source = false;
 
   std::vector<Dimension> dimensions;
   std::string function;

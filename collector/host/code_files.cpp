@@ -72,7 +72,7 @@ FileJob<OpenFile> CodeFiles::start_opening(const MappingEvent& event, FileJob<Op
 std::shared_ptr<CodeFile> CodeFiles::open(const MappingEvent& event) {
   if (is_anonymous(event)) return nullptr;
   MappingEvent mapping = event;
-  if (mapping.path.ends_with(kDeletedSuffix)) mapping.path.remove_suffix(kDeletedSuffix.size());
+  mapping.path = without_deleted_suffix(mapping.path);
   const std::string path(mapping.path);
 
   // All processes of one word size share a vdso, which never changes.

@@ -36,6 +36,9 @@ class Host {
   virtual std::string thread_name(uint32_t /*tid*/) const { return {}; }
   /// As in /proc/PID/environ.
   virtual std::string environment(uint32_t /*pid*/) const { return {}; }
+  virtual std::string program_path(uint32_t /*tid*/) const { return {}; }
+  virtual std::string command_line(uint32_t /*tid*/) const { return {}; }
+  virtual std::optional<ResidentSize> resident_size(uint32_t /*tid*/) const { return std::nullopt; }
   virtual ProcessIdentity identity(uint32_t pid) const { return {pid}; }
   virtual std::vector<MapsLine> mappings(uint32_t /*tid*/) const { return {}; }
   /// The path of the file that is mapped at exactly these addresses, or nothing.

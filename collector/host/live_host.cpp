@@ -24,6 +24,11 @@ class LiveHost final : public Host {
   Nanos now() const override { return candor::now(); }
   std::optional<ProcessStatus> status(uint32_t pid) const override { return process_status(pid); }
   std::string thread_name(uint32_t tid) const override { return candor::thread_name(tid); }
+  std::string program_path(uint32_t tid) const override { return candor::program_path(tid); }
+  std::string command_line(uint32_t tid) const override { return candor::command_line(tid); }
+  std::optional<ResidentSize> resident_size(uint32_t tid) const override {
+    return candor::resident_size(tid);
+  }
   std::vector<int> allowed_cpus(uint32_t tid) const override { return candor::allowed_cpus(tid); }
   std::vector<MapsLine> mappings(uint32_t tid) const override { return read_maps(tid); }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -98,6 +99,17 @@ double available_cores() {
     return allowed_cores(gettid());
   };
   return std::async(std::launch::async, ask).get();
+}
+
+uint16_t vector_bits() {
+  constexpr uint16_t kLeastBits = 128;  // SSE2 and NEON
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return 4 * kLeastBits;
+  return __builtin_cpu_supports("avx2") ? 2 * kLeastBits : kLeastBits;
+#else
+  const int sve = prctl(PR_SVE_GET_VL);
+  return sve < 0 ? kLeastBits : (sve & PR_SVE_VL_LEN_MASK) * 8;
+#endif
 }
 
 Nanos stolen_time() {

@@ -24,6 +24,9 @@ double available_cores();
 /// The tightest CPU quota, in cores, on the cgroups that `membership` (/proc/PID/cgroup) lists under `root`.
 std::optional<double> cgroup_quota(std::string_view membership, const std::string& root);
 
+/// The width of the CPU's widest vectors.
+uint16_t vector_bits();
+
 /// The time that a hypervisor has taken from all CPUs since boot.
 Nanos stolen_time();
 

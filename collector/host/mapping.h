@@ -11,6 +11,10 @@ namespace candor {
 inline constexpr std::string_view kVdsoPath = "[vdso]";
 inline constexpr std::string_view kDeletedSuffix = " (deleted)";
 
+inline std::string_view without_deleted_suffix(std::string_view path) {
+  return path.ends_with(kDeletedSuffix) ? path.substr(0, path.size() - kDeletedSuffix.size()) : path;
+}
+
 struct MappingEvent {
   Nanos time = 0;  // CLOCK_MONOTONIC
   uint32_t pid = 0;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "schemas/base/file.h"
@@ -41,6 +42,13 @@ uint64_t awaited_mutex(const std::vector<std::string_view>& call) {
   const bool on_robust_mutex = (expected & FUTEX_WAITERS) != 0;
   const bool on_mutex = waits && (expected == kLockedWithWaiters || on_robust_mutex);
   return on_mutex || operation == FUTEX_LOCK_PI ? hex_number(call[1]) : 0;
+}
+
+/// Of the text of /proc/PID/status.
+std::string_view field_of(std::string_view text, std::string_view field) {
+  for (const std::string_view line : split(text, '\n'))
+    if (line.substr(0, line.find(':')) == field) return trim(line.substr(field.size() + 1));
+  return {};
 }
 
 bool is_in_signal_set(uint32_t pid, std::string_view field, int signal) {
@@ -115,9 +123,29 @@ std::string thread_name(uint32_t tid) {
 
 std::string status_field(uint32_t pid, std::string_view field) {
   const std::string text = read_proc(pid, "status");
-  for (const std::string_view line : split(text, '\n'))
-    if (line.substr(0, line.find(':')) == field) return std::string(trim(line.substr(field.size() + 1)));
-  return {};
+  return std::string(field_of(text, field));
+}
+
+std::optional<ResidentSize> resident_size(uint32_t tid) {
+  const std::string text = read_proc(tid, "status", 8 * kKiB);
+  const auto kibibytes = [&](std::string_view field) {
+    const std::string_view value = field_of(text, field);
+    return to_number(value.substr(0, value.find(' ')));
+  };
+  const std::optional<uint64_t> resident = kibibytes("VmRSS");
+  if (!resident) return std::nullopt;
+  return ResidentSize{*resident * kKiB, kibibytes("VmHWM").value_or(*resident) * kKiB};
+}
+
+std::string program_path(uint32_t tid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", tid), ignored);
+}
+
+std::string command_line(uint32_t tid) {
+  std::string text = read_proc(tid, "cmdline");
+  std::ranges::replace(text, '\0', ' ');
+  return std::string(trim(text));
 }
 
 std::vector<MapsLine> read_maps(uint32_t tid) {

@@ -44,6 +44,18 @@ std::string thread_name(uint32_t tid);
 /// The value of one line of /proc/PID/status.
 std::string status_field(uint32_t pid, std::string_view field);
 
+/// In bytes.
+struct ResidentSize {
+  uint64_t now = 0;
+  uint64_t peak = 0;
+};
+std::optional<ResidentSize> resident_size(uint32_t tid);
+
+/// The path of the executable; empty if the process is gone.
+std::string program_path(uint32_t tid);
+/// The arguments, with spaces between.
+std::string command_line(uint32_t tid);
+
 /// What it takes to find and trust a process's perf-PID.map.
 struct ProcessIdentity {
   uint32_t pid_in_own_namespace = 0;

@@ -53,7 +53,9 @@ BatchBuilder::RecentIds& BatchBuilder::recent_ids(const Task& task) {
                                           .process_name = process.name,
                                           .rank = process.rank,
                                           .creator = task.creator,
-                                          .allowed_cpus = task.allowed_cpus});
+                                          .allowed_cpus = task.allowed_cpus,
+                                          .program = process.program,
+                                          .command = process.command});
   recent.stack.clear();
   return recent;
 }
@@ -69,6 +71,10 @@ void BatchBuilder::add_marker(const Task& task, Sample marker, uint32_t name) {
   marker.thread = recent_ids(task).thread;
   marker.marker_name = name;
   events_.add(marker, {});
+}
+
+void BatchBuilder::add_memory(const Task& task, Nanos time, ResidentSize size) {
+  events_.memory.push_back({relative(time), recent_ids(task).thread, size.now, size.peak});
 }
 
 /// The outer part of a thread's stack is mostly that of its last sample, and needs no lookups.

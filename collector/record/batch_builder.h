@@ -23,6 +23,7 @@ class BatchBuilder {
   void add(const Task& task, Sample sample, const WholeStack& stack, std::span<const uint64_t> counters = {});
   /// `name` is from `marker_name`.
   void add_marker(const Task& task, Sample marker, uint32_t name);
+  void add_memory(const Task& task, Nanos time, ResidentSize size);
   void add(const Tick& tick) { events_.ticks.push_back(tick); }
   /// The id of a marker's name under that of the region around it, or under zero. It holds for this batch.
   uint32_t marker_name(uint32_t parent, const std::string& name);

@@ -45,6 +45,7 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
       activity_(run_.abilities.context_switches),
       young_(run_.period),
       bindings_(host),
+      memory_(host, tasks_, batch_),
       regions_(batch_),
       marker_reach_(host),
       time_(ledger, run_.period, settings.paused ? State::paused : State::recording),
@@ -68,6 +69,7 @@ void Recorder::drain() {
   remove_vanished_tasks();
   history_lost_ = false;
   if (state() == State::stopped) return;
+  if (recording()) memory_.read(drained_);
   if (run_.waits) waits_.read_stacks(drained_);
   if (run_.abilities.mappings)
     check_for_moved_code();
@@ -151,6 +153,7 @@ void Recorder::stop_source() {
   drained_ = host_.now();
   if (markers_) markers_->stop_waiting();
   read_markers(drained_);
+  is_stopping_ = true;
   tasks_.remove_all(drained_);
   remove_stand_ins(drained_);
   if (const std::optional<Loss> missing_ranks = job_.finish()) ledger_.record(*missing_ranks);
@@ -259,6 +262,8 @@ void Recorder::on_sample(const RawSample& raw) {
     ++samples_with_slow_files_;
     stack.end = StackEnd::file_slow;
   }
+  if (tasks_.read_command(task)) batch_.forget(task);
+  memory_.on_sample(task);
   add_sample(task, sample, stack, raw.counters);
   submit_if_full();
 }
@@ -304,6 +309,7 @@ void Recorder::on_exit(Nanos time, TaskId id) {
 }
 
 void Recorder::on_task_end(Task& task, Nanos time) {
+  if (task.process->threads == 1) memory_.leave(task, time, !is_stopping_ && recording());
   regions_.leave(task, time);
   waits_.leave(task, time);
   activity_.leave(task, time, run_.period, young_.take_pooled_time(task.id.tid, time));

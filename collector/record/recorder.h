@@ -13,6 +13,7 @@
 #include "collector/record/activity.h"
 #include "collector/record/bindings.h"
 #include "collector/record/marker_reach.h"
+#include "collector/record/memory_watch.h"
 #include "collector/record/regions.h"
 #include "collector/record/timekeeper.h"
 #include "collector/record/young_threads.h"
@@ -110,6 +111,7 @@ class Recorder final : private EventSink {
   Activity activity_;
   YoungThreads young_;
   Bindings bindings_;
+  MemoryWatch memory_;
   Regions regions_;
   MarkerReach marker_reach_;
   Timekeeper time_;
@@ -119,6 +121,7 @@ class Recorder final : private EventSink {
   std::vector<TaskId> vanished_;
   std::unordered_map<uint32_t, Task> stand_ins_;  // By thread id
   Nanos last_marker_ = 0;
+  bool is_stopping_ = false;
   bool lost_markers_reported_ = false;
   uint64_t samples_with_slow_files_ = 0;  // Since the last batch
   uint64_t ended_processes_ = 0;

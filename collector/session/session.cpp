@@ -68,6 +68,7 @@ Run describe_run(const CollectSettings& settings) {
           .ranks = rank.ranks,
           .job = rank.job,
           .window = describe_window(settings)};
+  run.vector_bits = vector_bits();
   run.available_cores = std::max(run.cores, static_cast<float>(available_cores()));
   const std::string attached =
       settings.pid ? read_file(fmt::format("/proc/{}/cmdline", *settings.pid)).value_or("") : "";

@@ -23,10 +23,10 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   // Inside exec the old program is gone and the new one has not begun.
   const bool only_kernel =
       !raw.kernel_frames.empty() && (process.in_exec || !has_user_state) && !place().code;
+  if (!only_kernel) process.in_exec = false;
   if (only_kernel) {
     stack.end = process.in_exec ? StackEnd::exact : StackEnd::no_user_stack;
   } else if (has_chain) {
-    process.in_exec = false;
     stack.end = follow_call_chain(raw.user_frames, code);
     cursor.frame_pointers = frames_.size() > 1;
   } else if (raw.foreign_abi) {
@@ -35,7 +35,6 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   } else if (raw.stopped) {
     stack.end = stopped_.read(task, cursor, frames_);
   } else {
-    process.in_exec = false;
     StackMemory window(raw.registers.sp(), raw.stack);
     stack.end = unwind(cursor, code, window, frames_);
     if (stack.end == StackEnd::beyond_window) {

@@ -62,7 +62,7 @@ uint64_t ChunkRing::bytes() const {
 }
 
 void ChunkRing::store(const Trace& trace, const Events& events) {
-  if (events.samples.empty() && events.ticks.empty()) return;
+  if (events.samples.empty() && events.ticks.empty() && events.memory.empty()) return;
   const Extent extent = Extent::of(events);
   write_error_ = 0;
   if (stopped_) return report_loss(extent);
@@ -77,7 +77,7 @@ void ChunkRing::store(const Trace& trace, const Events& events) {
       seal();
       return store(trace, events);
     }
-    if (extent.samples > 1) {
+    if (extent.samples > 1 || events.memory.size() > 1) {
       seal();
       return store_halves(trace, events);
     }
@@ -116,8 +116,12 @@ void ChunkRing::store_halves(const Trace& trace, const Events& events) {
   std::vector<uint32_t> order(events.samples.size());
   std::iota(order.begin(), order.end(), 0);
   const size_t half = order.size() / 2;
-  store(trace, events.pick(std::span(order).first(half)));
+  const auto middle = events.memory.begin() + std::ssize(events.memory) / 2;
+  Events first = events.pick(std::span(order).first(half));
+  first.memory.assign(events.memory.begin(), middle);
+  store(trace, first);
   Events second = events.pick(std::span(order).subspan(half));
+  second.memory.assign(middle, events.memory.end());
   second.ticks = events.ticks;
   store(trace, second);
 }
@@ -251,13 +255,16 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
     both = tables.with(std::move(events));
   }
   const size_t count = both.events.samples.size();
+  constexpr size_t kFewestReadings = 4;
+  constexpr size_t kSamplesPerReading = 16;
   constexpr double kShrinkPerTry = 0.7;
   constexpr double kFewestExpectedSamples = 0.25;
   // Two small chunks may fit into one disk block as they are.
   double keep = first.bytes + second.bytes <= limit ? 1 : 0.5;
   const size_t names = keep == 1 ? SIZE_MAX : names_that_fit(both, limit);
   for (; keep * static_cast<double>(count + 1) > kFewestExpectedSamples; keep *= kShrinkPerTry) {
-    const Events kept = thin(both.events, keep, random_, names);
+    Events kept = thin(both.events, keep, random_, names);
+    kept.memory = thin_memory(both, kFewestReadings + kept.samples.size() / kSamplesPerReading);
     const size_t removed = count - kept.samples.size();
     ChunkWriter writer(run_, {run_.id, first.id.first, second.id.last}, thinned_away + removed);
     std::string bytes = writer.encode(both, kept, true);

@@ -195,6 +195,34 @@ std::vector<Tick> merge_ticks(const std::vector<Tick>& ticks, size_t wanted) {
 
 }  // namespace
 
+std::vector<MemoryReading> thin_memory(const Trace& trace, size_t wanted) {
+  const std::vector<MemoryReading>& readings = trace.events.memory;
+  if (readings.size() <= wanted) return readings;
+  std::map<std::pair<uint32_t, Nanos>, std::vector<MemoryReading>> by_process;
+  for (const MemoryReading& reading : readings) {
+    const Thread& thread = trace.threads[reading.thread];
+    by_process[{thread.pid, thread.process_start}].push_back(reading);
+  }
+  std::multimap<uint64_t, std::span<const MemoryReading>, std::greater<>> by_peak;
+  for (const auto& [process, course] : by_process)
+    by_peak.emplace(std::ranges::max(course, {}, &MemoryReading::peak).peak, course);
+
+  const size_t run_length = 2 * readings.size() / wanted;
+  std::vector<MemoryReading> kept;
+  for (auto [peak, course] : by_peak) {
+    if (kept.size() >= wanted) break;
+    const MemoryReading last = course.back();
+    while (!course.empty()) {
+      const auto run = course.first(std::min(run_length, course.size()));
+      kept.push_back(std::ranges::max(run, {}, &MemoryReading::resident));
+      course = course.subspan(run.size());
+    }
+    if (kept.back() != last) kept.push_back(last);
+    kept.back().peak = peak;
+  }
+  return kept;
+}
+
 size_t count_marker_names(const Events& events) {
   std::set<std::pair<SampleKind, uint32_t>> names;
   for (const Sample& sample : events.samples)

@@ -21,4 +21,8 @@ Events thin(const Events& events, double keep, std::mt19937_64& random, size_t m
 /// The number of names that `thin` has to keep apart.
 size_t count_marker_names(const Events& events);
 
+/// Keeps about `wanted` readings of memory: of each run of one process's the largest, and its last. Where
+/// that is still too many, the smallest processes lose theirs.
+std::vector<MemoryReading> thin_memory(const Trace& trace, size_t wanted);
+
 }  // namespace candor

@@ -24,6 +24,10 @@ struct Process {
   uint32_t sampled_thread = 0;  // Not zero while the process waits for its turn in the MoveWatch
   int32_t rank = kNoRank;
   bool rank_is_known = false;
+  std::string program;  // The path of its executable; empty if unknown, like `command`
+  std::string command;
+  bool awaits_first_mapping = false;
+  bool command_was_read = false;
 };
 
 /// Who a thread is. What the later stages know about it, each of them keeps in a PerTask of its own.

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "schemas/base/text.h"
+
 namespace candor {
 
 constexpr size_t kLongestKernelName = 15;
+constexpr size_t kMaxCommandBytes = 512;
 
 std::vector<MappingEvent> executable_mappings(const std::vector<MapsLine>& lines, TaskId task, Nanos time) {
   std::vector<MappingEvent> mappings;
@@ -98,6 +101,8 @@ void TaskTable::map(const MappingEvent& mapping) {
     if (file_name.starts_with(process.name)) process.name = file_name;
     process.name_is_final = true;
   }
+  if (std::exchange(process.awaits_first_mapping, false) && mapping.path.starts_with('/'))
+    process.program = without_deleted_suffix(mapping.path);
   process.space.map(mapping);
   observers_.on_mapping(mapping);
 }
@@ -116,7 +121,10 @@ Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
                                                 .name_is_final = original.name_is_final,
                                                 .mappings_read = original.mappings_read,
                                                 .rank = original.rank,
-                                                .rank_is_known = original.rank_is_known});
+                                                .rank_is_known = original.rank_is_known,
+                                                .program = original.program,
+                                                .command = original.command,
+                                                .command_was_read = original.command_was_read});
   }
   Task& task = add(child, std::move(process), creator.name, time);
   if (!is_new_process) task.creator = parent.tid;
@@ -126,6 +134,7 @@ Task& TaskTable::fork(Nanos time, TaskId parent, TaskId child) {
 Task& TaskTable::exec(Nanos time, TaskId id, std::string_view name) {
   std::shared_ptr<Process> process = make_process(id.pid, time, std::string(name));
   process->in_exec = true;
+  process->awaits_first_mapping = true;
   process->name_is_final = name.size() < kLongestKernelName;
 
   // A thread that execs takes over the leader's id, and its own is never reported as ended.
@@ -139,6 +148,19 @@ Task& TaskTable::exec(Nanos time, TaskId id, std::string_view name) {
     for (const uint32_t tid : other_threads) remove(tid, time);
   }
   return add(id, std::move(process), std::string(name), time);
+}
+
+bool TaskTable::read_command(const Task& task) {
+  Process& process = *task.process;
+  if (process.command_was_read || process.in_exec) return false;
+  process.command_was_read = true;
+  const std::string command = host_.command_line(task.id.tid);
+  const std::string path = host_.program_path(task.id.tid);
+  const std::string_view program = without_deleted_suffix(path);
+  if (process.program.empty()) process.program = program;
+  // Otherwise it has gone on to another program by now.
+  if (program == process.program) process.command = shortened_command(command, kMaxCommandBytes);
+  return true;
 }
 
 void TaskTable::resynchronize(const Task& task, Nanos valid_from) {

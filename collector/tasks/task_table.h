@@ -42,6 +42,9 @@ class TaskTable {
   void remove(uint32_t tid, Nanos time);
   void remove_all(Nanos time);
 
+  /// Asks the host, once for each process. Returns whether this was that time.
+  bool read_command(const Task& task);
+
   /// Reads every process's mappings again.
   void resynchronize();
   /// The same for one. What has changed names nothing that was sampled before `valid_from`.

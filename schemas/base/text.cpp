@@ -1,9 +1,12 @@
 #include "schemas/base/text.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
+#include <set>
+#include <span>
 
 namespace candor {
 
@@ -29,6 +32,53 @@ std::string shell_word(std::string_view word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string(R"('"'"')") : std::string(1, c);
   return quoted + "'";
+}
+
+bool matches_any(std::string_view patterns, std::string_view text) {
+  // It runs several times for each instruction that is decoded, so most patterns must fail at once.
+  for (size_t start = 0, end = 0; start < patterns.size(); start = end + 1) {
+    end = std::min(patterns.find(' ', start), patterns.size());
+    const char first = patterns[start];
+    if (first != '*' && first != '?' && first != '[' && !text.starts_with(first)) continue;
+    const std::string pattern(patterns.substr(start, end - start));
+    if (fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0) return true;
+  }
+  return false;
+}
+
+bool is_source_file(std::string_view path) {
+  return matches_any("*.[cCfF] *.cc *.cpp *.cxx *.cu *.[fF][0-9][0-9] *.for *.go *.rs", path);
+}
+
+std::string shortened_command(std::string_view command, size_t limit) {
+  constexpr std::string_view kGap = " ...";
+  const std::vector<std::string_view> words = split(command, ' ');
+  if (command.size() <= limit || words.empty()) return std::string(command.substr(0, limit));
+  const auto last_part = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
+
+  std::vector<std::string_view> kept(words.size());
+  kept[0] = last_part(words[0]).substr(0, limit - kGap.size());
+  size_t room = limit - kGap.size() - kept[0].size();
+  std::set<std::string_view> files;
+  for (const bool only_sources : {true, false})
+    for (size_t i = 1; i < words.size(); ++i) {
+      const std::string_view name = last_part(words[i]);
+      const bool is_file = only_sources ? is_source_file(name) : matches_any("*.[a-zA-Z]*", name);
+      if (!is_file || words[i].starts_with('-') || name.starts_with('.') || files.contains(name)) continue;
+      const size_t around = kGap.size() + 1;
+      const std::string_view word = words[i].size() + around <= room ? words[i] : name;
+      if (word.size() + around > room) continue;
+      files.insert(name);
+      kept[i] = word;
+      room -= word.size() + around;
+    }
+
+  std::string text(kept[0]);
+  for (size_t i = 1; i < kept.size(); ++i) {
+    if (!kept[i].empty()) text.append(" ").append(kept[i]);
+    if (kept[i].empty() && !kept[i - 1].empty()) text += kGap;
+  }
+  return text;
 }
 
 std::string to_hex(std::string_view bytes) {

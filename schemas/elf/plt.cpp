@@ -8,27 +8,6 @@
 namespace candor {
 namespace {
 
-std::unordered_map<uint64_t, std::string_view> callees_by_slot(const ElfFile& file) {
-  std::unordered_map<uint64_t, std::string_view> callees;
-  for (const ElfFile::Section& section : file.sections()) {
-    if (section.header.sh_type != SHT_RELA) continue;
-    Elf_Scn* table = elf_getscn(file.handle(), section.header.sh_link);
-    GElf_Shdr table_header{};
-    if (!table || !gelf_getshdr(table, &table_header) || table_header.sh_type != SHT_DYNSYM) continue;
-    Elf_Data* symbols = elf_getdata(table, nullptr);
-    Elf_Data* relocations = elf_getdata(section.handle, nullptr);
-    GElf_Rela relocation{};
-    for (int i = 0; symbols && relocations && gelf_getrela(relocations, i, &relocation); ++i) {
-      GElf_Sym symbol{};
-      const auto index = static_cast<int>(GELF_R_SYM(relocation.r_info));
-      if (index <= 0 || !gelf_getsym(symbols, index, &symbol)) continue;
-      if (const char* name = elf_strptr(file.handle(), table_header.sh_link, symbol.st_name))
-        callees[relocation.r_offset] = name;
-    }
-  }
-  return callees;
-}
-
 uint32_t word_at(std::string_view code, size_t offset) {
   uint32_t word = 0;
   std::memcpy(&word, &code[offset], sizeof word);
@@ -63,6 +42,27 @@ uint64_t arm64_slot(std::string_view stub, uint64_t address) {
 }
 
 }  // namespace
+
+std::unordered_map<uint64_t, std::string_view> callees_by_slot(const ElfFile& file) {
+  std::unordered_map<uint64_t, std::string_view> callees;
+  for (const ElfFile::Section& section : file.sections()) {
+    if (section.header.sh_type != SHT_RELA) continue;
+    Elf_Scn* table = elf_getscn(file.handle(), section.header.sh_link);
+    GElf_Shdr table_header{};
+    if (!table || !gelf_getshdr(table, &table_header) || table_header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* symbols = elf_getdata(table, nullptr);
+    Elf_Data* relocations = elf_getdata(section.handle, nullptr);
+    GElf_Rela relocation{};
+    for (int i = 0; symbols && relocations && gelf_getrela(relocations, i, &relocation); ++i) {
+      GElf_Sym symbol{};
+      const auto index = static_cast<int>(GELF_R_SYM(relocation.r_info));
+      if (index <= 0 || !gelf_getsym(symbols, index, &symbol)) continue;
+      if (const char* name = elf_strptr(file.handle(), table_header.sh_link, symbol.st_name))
+        callees[relocation.r_offset] = name;
+    }
+  }
+  return callees;
+}
 
 std::vector<Symbol> plt_stubs(const ElfFile& file) {
   std::vector<Symbol> stubs;

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "schemas/base/units.h"
@@ -70,6 +71,8 @@ struct AddressRange {
 /// gigabytes.
 AddressRange unbounded_rules(const ElfFile& file, bool is_eh_frame);
 
+/// The names in other modules that the slots of the GOT are set to, by the slots' addresses.
+std::unordered_map<uint64_t, std::string_view> callees_by_slot(const ElfFile& file);
 /// The stubs through which `file` calls other modules, each named `callee@plt`.
 std::vector<Symbol> plt_stubs(const ElfFile& file);
 

@@ -13,6 +13,6 @@ set_source_files_properties(${generated}/recording.capnp.c++
 
 candor_library(candor_format
   SOURCES ${generated}/recording.capnp.c++ causes.cpp chunk_reader.cpp chunk_writer.cpp columns.cpp envelope.cpp
-          layout.cpp metadata.cpp packed.cpp trace.cpp
+          layout.cpp metadata.cpp packed.cpp packed_code.cpp trace.cpp
   LINKS candor_elf ${ENCODING})
 target_include_directories(candor_format SYSTEM PRIVATE ${generated})

@@ -44,6 +44,7 @@ class ChunkWriter {
   uint32_t blocks_ = 0;
   size_t samples_ = 0;
   Tables tables_;
+  size_t room_for_commands_ = size_t{4} << 20;  // Keeps a block within the size of a record
 };
 
 struct Chunk {

@@ -74,7 +74,8 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
   for (const auto in : block.getThreads())
     threads.push_back({in.getPid(), in.getTid(), in.getProcessStart(), std::string(to_view(in.getName())),
                        std::string(to_view(in.getProcessName())), static_cast<int32_t>(in.getRank() - 1),
-                       in.getCreator(), in.getAllowedCpus()});
+                       in.getCreator(), in.getAllowedCpus(), std::string(to_view(in.getProgram())),
+                       std::string(to_view(in.getCommand()))});
 
   std::vector<Location> locations = decode_locations(to_view(block.getLocations()));
   const size_t location_count =
@@ -101,6 +102,9 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
           events.counter_count == trace.events.counter_count);
   events.ticks = decode_ticks(to_view(block.getTicks()));
   require(trace.events.ticks.size() + events.ticks.size() <= kMaxTableRows);
+  events.memory = decode_memory(to_view(block.getMemory()));
+  require(trace.events.memory.size() + events.memory.size() <= kMaxTableRows);
+  for (const MemoryReading& reading : events.memory) require(reading.thread < thread_count);
   if (block.hasRun()) chunk.run = read_run(block.getRun());
 
   extend(trace.modules, module_count, modules);

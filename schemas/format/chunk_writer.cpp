@@ -25,7 +25,8 @@ void write_modules(std::span<const Module> modules, wire::Block::Builder block) 
   }
 }
 
-void write_threads(std::span<const Thread> threads, wire::Block::Builder block) {
+/// `room` is how many bytes of programs and commands the chunk may still take.
+void write_threads(std::span<const Thread> threads, wire::Block::Builder block, size_t& room) {
   auto out = block.initThreads(threads.size());
   for (unsigned i = 0; i < out.size(); ++i) {
     out[i].setPid(threads[i].pid);
@@ -36,6 +37,11 @@ void write_threads(std::span<const Thread> threads, wire::Block::Builder block) 
     out[i].setRank(static_cast<uint32_t>(threads[i].rank) + 1);
     out[i].setCreator(threads[i].creator);
     out[i].setAllowedCpus(threads[i].allowed_cpus);
+    const size_t bytes = threads[i].program.size() + threads[i].command.size();
+    if (bytes == 0 || bytes > room) continue;
+    room -= bytes;
+    out[i].setProgram(to_data(threads[i].program));
+    out[i].setCommand(to_data(threads[i].command));
   }
 }
 
@@ -71,11 +77,12 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
   block.setFirstMarkerName(tables_.marker_names.size());
 
   Events ordered = events.pick(events.by_thread());
+  ordered.memory = events.memory;
   tables_.adopt(source, ordered);
   samples_ += ordered.samples.size();
 
   write_modules(since(tables_.modules, block.getFirstModule()), block);
-  write_threads(since(tables_.threads, block.getFirstThread()), block);
+  write_threads(since(tables_.threads, block.getFirstThread()), block, room_for_commands_);
   write_marker_names(since(tables_.marker_names, block.getFirstMarkerName()), block);
   block.setLocations(to_data(encode_locations(since(tables_.locations, block.getFirstLocation()))));
   block.setNodes(to_data(encode_nodes(since(tables_.nodes, block.getFirstNode()), block.getFirstNode(),
@@ -83,6 +90,7 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
   block.setCounters(ordered.counter_count);
   block.setSamples(to_data(encode_samples(ordered)));
   block.setTicks(to_data(encode_ticks(events.ticks)));
+  if (!ordered.memory.empty()) block.setMemory(to_data(encode_memory(ordered.memory)));
   return seal_message(RecordKind::block, message);
 }
 

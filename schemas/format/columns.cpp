@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "schemas/base/error.h"
+#include "schemas/base/units.h"
 
 namespace candor {
 namespace {
@@ -215,6 +216,31 @@ std::vector<Tick> decode_ticks(std::string_view bytes) {
   for (const auto field : {&Tick::cpu, &Tick::busy, &Tick::brief})
     for (Tick& tick : ticks) tick.*field = in.get_time();
   return ticks;
+}
+
+std::string encode_memory(std::span<const MemoryReading> readings) {
+  Writer out(readings.size());
+  for (uint64_t previous = 0; const MemoryReading& row : readings)
+    out.put_delta(row.time / kMicrosecond, previous);
+  for (uint64_t previous = 0; const MemoryReading& row : readings) out.put_delta(row.thread, previous);
+  for (const auto field : {&MemoryReading::resident, &MemoryReading::peak})
+    for (uint64_t previous = 0; const MemoryReading& row : readings)
+      out.put_delta(row.*field / kKiB, previous);
+  return out.take();
+}
+
+std::vector<MemoryReading> decode_memory(std::string_view bytes) {
+  constexpr uint64_t kMostKiB = uint64_t{1} << 40;
+  Reader in(bytes);
+  std::vector<MemoryReading> readings(in.rows(4));
+  for (uint64_t previous = 0; MemoryReading & row : readings)
+    row.time = static_cast<Nanos>(in.get_delta(previous, kMaxMicros)) * kMicrosecond;
+  for (uint64_t previous = 0; MemoryReading & row : readings)
+    row.thread = in.get_delta(previous, kMaxTableRows);
+  for (const auto field : {&MemoryReading::resident, &MemoryReading::peak})
+    for (uint64_t previous = 0; MemoryReading & row : readings)
+      row.*field = in.get_delta(previous, kMostKiB) * kKiB;
+  return readings;
 }
 
 }  // namespace candor

@@ -12,6 +12,7 @@
 //              A marker has no stack, and its name takes that column. A region that stands for
 //              several has their elapsed time in the last column.
 //   ticks      start; length; cpu; busy; brief
+//   memory     delta of time (µs); delta of thread; delta of resident (KiB); delta of peak (KiB)
 //
 // The decoders throw an Error where the bytes are no such table, or a value is out of range.
 #pragma once
@@ -40,5 +41,8 @@ Events decode_samples(std::string_view bytes, size_t counter_count);
 
 std::string encode_ticks(std::span<const Tick> ticks);
 std::vector<Tick> decode_ticks(std::string_view bytes);
+
+std::string encode_memory(std::span<const MemoryReading> readings);
+std::vector<MemoryReading> decode_memory(std::string_view bytes);
 
 }  // namespace candor

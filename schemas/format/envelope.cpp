@@ -68,6 +68,11 @@ size_t declared_envelope_size(std::string_view header) {
   return stored <= kMaxStoredBytes ? sizeof(Header) + stored : 0;
 }
 
+bool EnvelopeScanner::is_of_other_kind(std::string_view envelope) const {
+  const Header header = header_of(envelope);
+  return header.kind != kind_ && header.version <= kFormatVersion && header.checksum == checksum_of(envelope);
+}
+
 bool EnvelopeScanner::open(std::string_view envelope) {
   const Header header = header_of(envelope);
   if (header.checksum != checksum_of(envelope)) return false;
@@ -86,6 +91,11 @@ std::span<const uint64_t> EnvelopeScanner::next() {
   while (!rest_.empty()) {
     const size_t size = declared_envelope_size(rest_);
     if (size != 0 && size <= rest_.size()) {
+      if (is_of_other_kind(rest_.substr(0, size))) {
+        rest_.remove_prefix(size);
+        skipped_ = true;
+        continue;
+      }
       if (open(rest_.substr(0, size))) {
         rest_.remove_prefix(size);
         return record_;

@@ -22,7 +22,7 @@ inline constexpr uint16_t kFormatVersion = 2;
 inline constexpr size_t kEnvelopeHeaderBytes = 24;
 inline constexpr size_t kMaxRecordBytes = 16 * kMiB;
 
-enum class RecordKind : uint16_t { block = 1, manifest = 2, names = 3, packed = 4 };
+enum class RecordKind : uint16_t { block = 1, manifest = 2, names = 3, packed = 4, code = 5, source = 6 };
 
 class NewerFormat : public Error {
  public:
@@ -48,6 +48,7 @@ class EnvelopeScanner {
   bool cut_short() const { return cut_short_; }
 
  private:
+  bool is_of_other_kind(std::string_view envelope) const;
   bool open(std::string_view envelope);
 
   std::string_view rest_;

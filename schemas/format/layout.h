@@ -18,6 +18,7 @@ inline constexpr const char* kControl = "control.sock";
 inline constexpr const char* kIndex = "index.sqlite";  // Also the start of every temporary index's name
 inline constexpr const char* kOtherIndex = "index.sqlite.other";  // Made with --no-join or --spin
 inline constexpr const char* kPacked = "packed.candor";
+inline constexpr const char* kCode = "code.candor";
 inline constexpr const char* kRankPrefix = "rank-";
 inline constexpr const char* kOldPrefix = "old-";
 /// In raw/: a thinned chunk until it replaces its sources. Readers ignore it.
@@ -25,8 +26,8 @@ inline constexpr const char* kUnfinishedChunk = "thinning.tmp";
 
 /// What `analyze` takes for a view, not a folder. In the order of its enumeration View.
 inline constexpr std::string_view kViewNames[] = {
-    "summary", "top",  "tree",  "callers", "source", "stacks", "timeline", "serial", "imbalance",
-    "mpi",     "diff", "check", "export",  "html",   "index",  "pack",     "sql"};
+    "summary", "top",   "tree",   "callers", "source", "stacks", "timeline", "serial", "imbalance", "mpi",
+    "diff",    "check", "export", "html",    "index",  "pack",   "sql",      "asm",    "loops"};
 
 /// The result `folder` as it must be typed after `analyze`, for a message that `printable` will escape.
 std::string result_argument(const std::string& folder);

@@ -78,6 +78,7 @@ void write_run(const Run& run, wire::Run::Builder out) {
   out.setJob(to_data(run.job));
   out.setWindow(to_data(run.window));
   out.setAvailableCores(run.available_cores);
+  out.setVectorBits(run.vector_bits);
   wire::Abilities::Builder abilities = out.initAbilities();
   abilities.setCpuTime(run.abilities.cpu_time);
   abilities.setCpuTotal(run.abilities.cpu_total);
@@ -105,7 +106,8 @@ Run read_run(wire::Run::Reader in) {
           .job = std::string(to_view(in.getJob())),
           .window = std::string(to_view(in.getWindow())),
           .abilities = read_abilities(in),
-          .available_cores = in.getAvailableCores()};
+          .available_cores = in.getAvailableCores(),
+          .vector_bits = in.getVectorBits()};
   if (in.getEvents().size() > kMaxCounters) throw Error("a recording has too many events");
   for (const auto event : in.getEvents()) run.events.emplace_back(to_view(event));
   return run;

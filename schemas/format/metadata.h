@@ -48,6 +48,7 @@ struct Run {
   std::string window;
   SourceAbilities abilities;
   float available_cores = 0;
+  uint16_t vector_bits = 0;
 
   bool operator==(const Run&) const = default;
 };

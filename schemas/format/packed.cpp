@@ -37,6 +37,7 @@ std::string encode_record(uint64_t module, FramesByAddress::const_iterator& next
     list[i].setInlined(frame.inlined);
     list[i].setNamed(frame.named);
     list[i].setShared(frame.shared);
+    list[i].setLambdaLine(frame.lambda_line);
   }
   return seal_message(RecordKind::packed, message);
 }
@@ -67,7 +68,7 @@ PackedFrames decode_packed(std::string_view bytes) {
     for (const auto frame : in.getFrames())
       addresses[frame.getAddress()].push_back({text(frame.getFunction()), text(frame.getDeclaredIn()),
                                                text(frame.getFile()), frame.getLine(), frame.getInlined(),
-                                               frame.getNamed(), frame.getShared()});
+                                               frame.getNamed(), frame.getShared(), frame.getLambdaLine()});
     modules[in.getModule()].merge(addresses);
   };
   EnvelopeScanner scanner(bytes, RecordKind::packed);

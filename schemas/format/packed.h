@@ -17,9 +17,10 @@ struct SourceFrame {
   std::string declared_in;  // Tells apart functions of one name
   std::string file;
   uint32_t line = 0;
-  bool inlined = false;  // Into the next frame
-  bool named = true;     // False where `function` is made from the module's name
-  bool shared = false;   // Several functions have this code, and `function` names them all.
+  bool inlined = false;      // Into the next frame
+  bool named = true;         // False where `function` is made from the module's name
+  bool shared = false;       // Several functions have this code, and `function` names them all.
+  uint32_t lambda_line = 0;  // Where `function` begins, if it is a lambda
 
   bool operator==(const SourceFrame&) const = default;
 };

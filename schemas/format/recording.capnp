@@ -29,6 +29,7 @@ struct Run {
   window @17 :Data;          # The options that chose a part of the run; empty for all of it
   abilities @18 :Abilities;  # Where it is absent, `sampler` is "perf" or "ptrace", and that says it.
   availableCores @19 :Float32;  # What `cores` would be if no thread were bound
+  vectorBits @20 :UInt16;    # The CPU's widest vectors
 }
 
 struct Abilities {
@@ -96,6 +97,8 @@ struct Thread {
   rank @5 :UInt32;           # One more than the rank of a process that a profiled launcher started
   creator @6 :UInt32;        # The tid of the thread of this process that started it
   allowedCpus @7 :UInt32;    # How many CPUs it may run on
+  program @8 :Data;          # The path of its process's executable
+  command @9 :Data;          # Its process's arguments, with spaces between; shortened to 512 bytes
 }
 
 struct MarkerName {
@@ -133,6 +136,7 @@ struct Block {
   # location is in a module of kind 6 that has the name for its path.
   firstMarkerName @18 :UInt32;
   markerNames @19 :List(MarkerName);
+  memory @20 :Data;          # Columns, like `ticks`
 }
 
 struct Names {
@@ -163,5 +167,27 @@ struct Packed {
     inlined @5 :Bool;
     named @6 :Bool;
     shared @7 :Bool;         # `function` names several that have the same code.
+    lambdaLine @8 :UInt32;   # Where `function` begins, if it is a lambda
   }
+}
+
+struct Code {
+  # Written by `analyze pack`: the machine code of one symbol. Packed records in the same file have its lines.
+  module @0 :UInt64;         # Module::key()
+  machine @1 :UInt16;        # As in the ELF header
+  start @2 :UInt64;
+  bytes @3 :Data;
+  targets @4 :List(Target);  # What it calls or jumps to, outside itself
+
+  struct Target {
+    address @0 :UInt64;      # Of the code, or of the slot that points to it
+    name @1 :Data;
+  }
+}
+
+struct Source {
+  # Written by `analyze pack --with-source`.
+  path @0 :Data;
+  text @1 :Data;
+  changed @2 :Bool;          # It was newer than the recording.
 }

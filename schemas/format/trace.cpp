@@ -35,12 +35,14 @@ void Events::append(const Events& other) {
   samples.insert(samples.end(), other.samples.begin(), other.samples.end());
   counters.insert(counters.end(), other.counters.begin(), other.counters.end());
   ticks.insert(ticks.end(), other.ticks.begin(), other.ticks.end());
+  memory.insert(memory.end(), other.memory.begin(), other.memory.end());
 }
 
 void Events::clear() {
   samples.clear();
   counters.clear();
   ticks.clear();
+  memory.clear();
 }
 
 Events Events::pick(std::span<const uint32_t> positions) const {
@@ -70,6 +72,7 @@ Extent Extent::of(const Events& events) {
   Extent extent{events.samples.size(), events.cpu_time()};
   for (const Sample& sample : events.samples) extent.add({0, 0, sample.time, sample.time});
   for (const Tick& tick : events.ticks) extent.add({0, 0, tick.start, tick.end});
+  for (const MemoryReading& reading : events.memory) extent.add({0, 0, reading.time, reading.time});
   return extent;
 }
 
@@ -141,14 +144,17 @@ void Tables::adopt(const Trace& source, Events& events) {
     marker_name_ids[old] = marker_names.intern({marker_name_ids[row.parent], row.name});
   }
 
+  const auto thread_id = [&](uint32_t old) {
+    if (thread_ids[old] == 0) thread_ids[old] = threads.intern(source.threads[old]);
+    return thread_ids[old];
+  };
   for (Sample& sample : events.samples) {
-    uint32_t& thread = thread_ids[sample.thread];
-    if (thread == 0) thread = threads.intern(source.threads[sample.thread]);
-    sample.thread = thread;
+    sample.thread = thread_id(sample.thread);
     sample.stack = node_ids[sample.stack];
     sample.region = marker_name_ids[sample.region];
     sample.marker_name = marker_name_ids[sample.marker_name];
   }
+  for (MemoryReading& reading : events.memory) reading.thread = thread_id(reading.thread);
 }
 
 Trace Tables::with(Events events) const {

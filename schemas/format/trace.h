@@ -56,6 +56,8 @@ struct Thread {
   int32_t rank = -1;
   uint32_t creator = 0;       // The id of the thread of its process that started it; zero if unknown
   uint32_t allowed_cpus = 0;  // How many CPUs it may run on; zero if unknown
+  std::string program;        // The path of its process's executable; empty if unknown, like `command`
+  std::string command;
 
   uint64_t key() const { return hash_mix(uint64_t{pid} << 32 | tid, process_start); }
   bool operator==(const Thread&) const = default;
@@ -143,12 +145,23 @@ struct Tick {
   bool operator==(const Tick&) const = default;
 };
 
+/// The resident size of a process, in bytes. It holds until the next reading. Zero says that it has ended.
+struct MemoryReading {
+  Nanos time = 0;
+  uint32_t thread = 0;  // Any of the process
+  uint64_t resident = 0;
+  uint64_t peak = 0;  // The kernel's high-water mark so far
+
+  bool operator==(const MemoryReading&) const = default;
+};
+
 /// What happened, as opposed to the tables that name it.
 struct Events {
   std::vector<Sample> samples;
   size_t counter_count = 0;
   std::vector<uint64_t> counters;  // `counter_count` values for each sample
   std::vector<Tick> ticks;
+  std::vector<MemoryReading> memory;
 
   void add(const Sample& sample, std::span<const uint64_t> values);
   void append(const Events& other);

@@ -99,7 +99,7 @@ Outcome Process::wait() {
     return to_seconds(time.tv_sec * kSecond + time.tv_usec * kMicrosecond);
   };
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), output(), contents(err_path_),
-          seconds(usage.ru_utime) + seconds(usage.ru_stime)};
+          seconds(usage.ru_utime) + seconds(usage.ru_stime), static_cast<size_t>(usage.ru_maxrss) * 1024};
 }
 
 Outcome run(const std::string& line, const How& how) { return Process(line, how).wait(); }

@@ -26,7 +26,8 @@ struct Outcome {
   int status = 0;  // In the shell's convention
   std::string out;
   std::string err;
-  double cpu = 0;  // Seconds, with its reaped descendants
+  double cpu = 0;          // Seconds, with its reaped descendants
+  size_t peak_memory = 0;  // Bytes, of the largest of them
 
   /// The number that follows `name` at the start of a line of `out`.
   double printed(const std::string& name) const;

@@ -45,5 +45,16 @@ TEST_CASE("printable text has no control character and no invalid byte") {
         CHECK((byte >= ' ' && byte < 0x7f));
 }
 
+TEST_CASE("a long command keeps its source file before any other") {
+  CHECK(shortened_command("cc -c a.c", 40) == "cc -c a.c");
+  CHECK(shortened_command(
+            "/usr/bin/g++ -MF deps/solver_main.d -include config.h -O2 -c src/solver_main.cpp -o x.o", 40) ==
+        "g++ ... src/solver_main.cpp ... x.o");
+  for (size_t limit = 8; limit < 60; ++limit)
+    CHECK(shortened_command("/usr/bin/gfortran -x a.f90 -y lib/b.f90 c.o -z d.o -w include/e.mod -o f.exe",
+                            limit)
+              .size() <= limit);
+}
+
 }  // namespace
 }  // namespace candor::testing

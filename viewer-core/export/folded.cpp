@@ -14,7 +14,7 @@ void export_folded(const Selection& selection, const Completeness& completeness,
   std::string line = truncation_frame(completeness);
   if (tree.nodes.size() == 1 && !line.empty()) fmt::print(out, "{} 0\n", line);
   std::vector<size_t> lengths{line.size()};  // Of the line before the frame at each depth
-  for (const uint32_t id : tree.in_display_order(0)) {
+  for (const uint32_t id : tree.in_display_order()) {
     const CallNode& node = tree.nodes[id];
     std::string name = printable(selection.profile().functions[node.function].name);
     std::ranges::replace(name, ';', ':');

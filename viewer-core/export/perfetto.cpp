@@ -11,6 +11,7 @@
 #include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
 #include "viewer-core/export/perfetto_fields.h"
+#include "viewer-core/query/memory.h"
 
 namespace candor::perfetto {
 namespace {
@@ -60,6 +61,7 @@ class PerfettoWriter {
       write_counters(time, sample);
     });
     write_markers();
+    write_memory();
     const std::string name = "Time without samples";
     const int64_t pid = next_spare_id_++;
     add_process(pid, name);
@@ -264,7 +266,10 @@ class PerfettoWriter {
 
   /// The thread's process has one counter of each name.
   Counter& counter_of(uint32_t thread, const std::string& name) {
-    const uint32_t process = profile_.threads[thread].process;
+    return process_counter(profile_.threads[thread].process, name);
+  }
+
+  Counter& process_counter(uint32_t process, const std::string& name) {
     Counter& counter = counters_[{process, name}];
     if (counter.track == 0)
       counter.track = add_track(Message()
@@ -280,6 +285,14 @@ class PerfettoWriter {
       Counter& counter = counter_of(sample.thread, profile_.events[i] + " (so far)");
       counter.sum += static_cast<double>(sample.amounts.counters[i]);
       event(time, counter.track, kCounter, {}, counter.sum);
+    }
+  }
+
+  void write_memory() {
+    for (const MemoryCourse& course : memory_courses(selection_)) {
+      const int64_t track = process_counter(course.process, "Resident memory (RSS, bytes)").track;
+      for (const auto& [time, resident] : course.steps)
+        event(time, track, kCounter, {}, static_cast<double>(resident));
     }
   }
 

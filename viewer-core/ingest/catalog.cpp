@@ -41,6 +41,8 @@ uint32_t Catalog::thread_id(const Thread& thread) {
   // A process that is sampled during its exec has no environment yet, and so no rank.
   if (thread.rank >= 0) process.rank = thread.rank;
   process.name = thread.process_name;
+  if (!thread.program.empty()) process.program = thread.program;
+  if (!thread.command.empty()) process.command = thread.command;
 
   const auto [thread_entry, new_thread] =
       thread_by_tid_.try_emplace({process_id, thread.tid}, threads_.size());
@@ -63,6 +65,7 @@ void Catalog::adopt(Trace& trace) {
   while (thread_ids_.size() < tables_.threads.size())
     thread_ids_.push_back(thread_id(tables_.threads[thread_ids_.size()]));
   write_new_rows();
+  for (MemoryReading& reading : trace.events.memory) reading.thread = thread_ids_[reading.thread];
   for (Sample& sample : trace.events.samples) {
     sample.thread = thread_ids_[sample.thread];
     if (is_marker(sample.kind)) {
@@ -100,6 +103,7 @@ uint32_t Catalog::function_id(uint32_t module, const SourceFrame& frame) {
     functions_.push_back({frame.function, module, file, frame.named, frame.shared, traits,
                           is_openblas(name_of_module(module))});
   }
+  if (frame.lambda_line != 0) functions_[entry->second].lambda_line = frame.lambda_line;
   return entry->second;
 }
 
@@ -174,10 +178,16 @@ void Catalog::finish() {
                  {"system", is_system(module)},
                  {"gone", symbolizer_.gone().contains(module.key()) ||
                               symbolizer_.unreadable().contains(module.key())},
-                 {"key", module.key()}});
+                 {"key", module.key()},
+                 {"content_hash", module.content_hash}});
   RowInsert processes(database_, "processes");
   for (const CatalogProcess& row : std::span(processes_).subspan(1))
-    processes.add({{"recording", row.recording}, {"pid", row.pid}, {"name", row.name}, {"rank", row.rank}});
+    processes.add({{"recording", row.recording},
+                   {"pid", row.pid},
+                   {"name", row.name},
+                   {"rank", row.rank},
+                   {"program", row.program},
+                   {"command", row.command}});
   RowInsert threads(database_, "threads");
   for (const CatalogThread& row : std::span(threads_).subspan(1))
     threads.add({{"process", row.process},
@@ -194,7 +204,8 @@ void Catalog::finish() {
                    {"role", kRoleNames[static_cast<size_t>(row.traits.role)]},
                    {"runtime", kRuntimeNames[static_cast<size_t>(row.traits.runtime)]},
                    {"on_workers", row.on_workers},
-                   {"shared", row.shared}});
+                   {"shared", row.shared},
+                   {"lambda_line", row.lambda_line}});
   RowInsert marker_names(database_, "marker_names");
   for (uint32_t id = 1; id < tables_.marker_names.size(); ++id) {
     const MarkerName& row = tables_.marker_names[id];

@@ -45,6 +45,8 @@ struct CatalogProcess {
   uint32_t pid = 0;
   std::string name;
   std::optional<uint32_t> rank;
+  std::string program;
+  std::string command;
 };
 
 struct CatalogFunction {
@@ -56,6 +58,7 @@ struct CatalogFunction {
   CodeTraits traits;
   bool is_in_openblas = false;
   bool on_workers = false;  // A runtime has run it on a worker.
+  uint32_t lambda_line = 0;
 };
 
 struct LocationInfo {

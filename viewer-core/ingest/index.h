@@ -41,7 +41,7 @@ void build_index(Database& database, const IndexSettings& settings);
 
 /// What an index knows from the debug information of its modules.
 PackedFrames frames_of(const Database& database);
-/// Stores the index's lines and inlined frames in `result`. Returns the size of the file.
-uint64_t pack(const Database& database, const std::string& result);
+/// Writes one of the files of `analyze pack` into `result`. Returns its size.
+uint64_t store_packed(const std::string& result, const char* name, std::string_view bytes);
 
 }  // namespace candor

@@ -119,6 +119,9 @@ class Indexer {
     const Manifest manifest = recording.manifest();  // A copy, since reading adds losses to the original
     const auto add_chunk = [&](Trace trace) {
       catalog_.adopt(trace);
+      for (const MemoryReading& reading : trace.events.memory)
+        if (reading.thread != 0)
+          run_tables_.add_memory(catalog_.thread(reading.thread).process, reading, offset);
       Events events = in_order_of_time(trace.events);
       audit.add(events);
       const std::vector<bool> joined = join_workers(events.samples);

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "schemas/format/layout.h"
 #include "schemas/format/packed.h"
 #include "viewer-core/ingest/index.h"
 
@@ -10,7 +9,8 @@ namespace candor {
 PackedFrames frames_of(const Database& database) {
   PackedFrames modules;
   Statement rows = database.prepare(R"(
-    SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named, shared
+    SELECT modules.key, address, functions.name, declared.path, files.path, line, inlined, named, shared,
+           lambda_line
     FROM frames JOIN locations ON locations.id = frames.location JOIN modules ON modules.id = locations.module
     JOIN functions ON functions.id = frames.function
     LEFT JOIN files ON files.id = frames.file LEFT JOIN files AS declared ON declared.id = functions.file
@@ -18,17 +18,17 @@ PackedFrames frames_of(const Database& database) {
   while (rows.step())
     modules[rows.integer(0)][rows.integer(1)].push_back(
         {rows.text(2), rows.text(3), rows.text(4), static_cast<uint32_t>(rows.integer(5)),
-         rows.integer(6) != 0, rows.integer(7) != 0, rows.integer(8) != 0});
+         rows.integer(6) != 0, rows.integer(7) != 0, rows.integer(8) != 0,
+         static_cast<uint32_t>(rows.integer(9))});
   return modules;
 }
 
-uint64_t pack(const Database& database, const std::string& result) {
-  const std::string bytes = encode_packed(frames_of(database));
+uint64_t store_packed(const std::string& result, const char* name, std::string_view bytes) {
   if (bytes.size() > kMaxPackedFileBytes)
-    throw Error(fmt::format("the packed frames would take {}, and the limit is {}", format_size(bytes.size()),
+    throw Error(fmt::format("{} would take {}, and the limit is {}", name, format_size(bytes.size()),
                             format_size(kMaxPackedFileBytes)));
 
-  const std::string path = result + "/" + layout::kPacked;
+  const std::string path = result + "/" + name;
   if (!replace_file(path, fmt::format("{}.tmp-{}", path, getpid()), bytes))
     throw_system_error(fmt::format("cannot write '{}'", path));
   return bytes.size();

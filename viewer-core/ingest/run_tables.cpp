@@ -37,7 +37,9 @@ void RunTables::add_recording(uint32_t id, const Recording& recording, Nanos off
                    {"recorded_window", run.window},
                    {"pace_ns", speed_probe_ns},
                    {"has_clock", run.abilities.cpu_time},
-                   {"available_cores", run.available_cores}});
+                   {"available_cores", run.available_cores},
+                   {"vector_bits", run.vector_bits},
+                   {"peak_memory", manifest.cpu.peak_memory}});
   for (const Loss& loss : manifest.losses) add_loss(id, loss, offset);
 }
 
@@ -59,6 +61,13 @@ void RunTables::add_unsampled(uint32_t recording, const Unsampled& row, uint32_t
                   {"stack", stack},
                   {"cpu_ns", row.cpu},
                   {"wall_ns", row.wall}});
+}
+
+void RunTables::add_memory(uint32_t process, const MemoryReading& reading, Nanos offset) {
+  memory_.add({{"time_ns", reading.time + offset},
+               {"process", process},
+               {"resident", reading.resident},
+               {"peak", reading.peak}});
 }
 
 void RunTables::add_events(const std::vector<std::string>& names) {

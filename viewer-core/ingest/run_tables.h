@@ -21,6 +21,7 @@ class RunTables {
   void add_loss(uint32_t recording, const Loss& loss, Nanos offset);
   /// `stack` is that of the gap's label.
   void add_unsampled(uint32_t recording, const Unsampled& row, uint32_t stack, Nanos offset);
+  void add_memory(uint32_t process, const MemoryReading& reading, Nanos offset);
   void add_events(const std::vector<std::string>& names);
   void add_meta(const std::string& key, int64_t value);
   /// Of several with one cause, the first counts.
@@ -31,6 +32,7 @@ class RunTables {
   RowInsert recordings_{database_, "recordings"};
   RowInsert losses_{database_, "losses"};
   RowInsert unsampled_{database_, "unsampled"};
+  RowInsert memory_{database_, "memory"};
   RowInsert meta_{database_, "meta"};
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "viewer-core/query/selection.h"
+#include "viewer-core/query/shape.h"
 
 namespace candor {
 
@@ -20,13 +21,14 @@ struct CallNode {
 struct CallTree {
   std::vector<CallNode> nodes;  // Node 0 is above the roots, and a parent comes before its children.
   double whole = 0;             // Of the selection, including stacks that `focus` leaves out
+  size_t omitted = 0;           // Nodes beyond the limit
 
-  /// The `limit` heaviest nodes (all for 0), each followed by its children, heaviest first.
-  std::vector<uint32_t> in_display_order(size_t limit) const;
+  /// Each node followed by its children, heaviest first.
+  std::vector<uint32_t> in_display_order(SortKey key = SortKey::total) const;
 };
 
-/// With a `focus`, the tree starts at those functions.
-CallTree build_call_tree(const Selection& selection, Direction direction,
-                         const std::vector<bool>& focus = {});
+/// The heaviest nodes that `shape` allows. With a `focus`, the tree starts at those functions.
+CallTree build_call_tree(const Selection& selection, Direction direction, const std::vector<bool>& focus = {},
+                         const Shape& shape = {});
 
 }  // namespace candor

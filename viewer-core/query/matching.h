@@ -19,8 +19,8 @@ bool name_matches(const std::string& pattern, const std::string& name);
 /// `3` or `0-3`.
 bool range_holds(std::string_view range, int64_t number);
 
-/// The ids of the functions that `name` means: by its whole name, by its name without parameters, or as a
-/// pattern. Throws if there is none, and lists similar names.
+/// The ids of the functions that `name` means: by its whole name, its short name, its name without
+/// parameters, or as a pattern. Throws if there is none, and lists the nearest names.
 std::vector<bool> find_functions(const Profile& profile, const std::string& name);
 
 /// Marks the rows of `table` that the filters choose, or returns nothing if there are no filters.

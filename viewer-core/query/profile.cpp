@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "viewer-core/store/blocks.h"
 
@@ -22,7 +23,7 @@ void load_run(Profile& profile) {
   for (Statement row =
            index.prepare("SELECT command, host, sampler, rank, started_unix_ns, start_ns, end_ns, "
                          "period_ns, cores, waits, raw_bytes, kernel_frames, recorded_window, pace_ns, "
-                         "has_clock, available_cores "
+                         "has_clock, available_cores, vector_bits, peak_memory "
                          "FROM recordings ORDER BY id");
        row.step();) {
     profile.recordings.push_back({.command = row.text(0),
@@ -40,15 +41,19 @@ void load_run(Profile& profile) {
                                   .window = row.text(12),
                                   .pace = row.real(13),
                                   .has_clock = row.integer(14) != 0,
-                                  .available_cores = row.real(15)});
+                                  .available_cores = row.real(15),
+                                  .vector_bits = static_cast<uint32_t>(row.integer(16)),
+                                  .peak_memory = static_cast<uint64_t>(row.integer(17))});
     profile.end = std::max(profile.end, profile.recordings.back().end);
     profile.cores = std::max(profile.cores, profile.recordings.back().cores);
   }
   checked_id(1, profile.recordings.size());
-  for (Statement row = index.prepare("SELECT recording, pid, name, rank FROM processes ORDER BY id");
+  for (Statement row =
+           index.prepare("SELECT recording, pid, name, rank, program, command FROM processes ORDER BY id");
        row.step();)
     profile.processes.push_back({checked_id(row.integer(0), profile.recordings.size()), row.integer(1),
-                                 row.text(2), optional_integer(row, 3)});
+                                 row.text(2), optional_integer(row, 3),
+                                 row.text(row.bytes(4).empty() ? 2 : 4), row.text(5)});
   const size_t thread_end = index.integer("SELECT count(*) + 1 FROM threads");
   for (Statement row =
            index.prepare("SELECT process, tid, name, allowed_cpus, team FROM threads ORDER BY id");
@@ -71,17 +76,21 @@ void load_run(Profile& profile) {
 
 void load_code(Profile& profile) {
   const Database& index = profile.database;
-  for (Statement row = index.prepare("SELECT name, path, build_id, kind, system FROM modules ORDER BY id");
+  for (Statement row = index.prepare(
+           "SELECT name, path, build_id, kind, system, gone, content_hash FROM modules ORDER BY id");
        row.step();)
     profile.modules.push_back({.name = row.text(0),
                                .path = row.text(1),
                                .build_id = row.text(2),
                                .is_label = row.text(3) == "label",
-                               .is_system = row.integer(4) != 0});
+                               .is_system = row.integer(4) != 0,
+                               .is_file = row.bytes(3) == "elf" && row.bytes(1).starts_with('/'),
+                               .lacks_debug_info = row.integer(5) != 0,
+                               .content_hash = static_cast<uint64_t>(row.integer(6))});
   for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)
     profile.files.push_back(row.text(0));
-  for (Statement row =
-           index.prepare("SELECT name, module, named, role, runtime, on_workers FROM functions ORDER BY id");
+  for (Statement row = index.prepare("SELECT name, module, named, role, runtime, on_workers, shared, file, "
+                                     "lambda_line FROM functions ORDER BY id");
        row.step();) {
     CodeTraits traits{by_name<Role>(kRoleNames, row.bytes(3)), by_name<Runtime>(kRuntimeNames, row.bytes(4))};
     traits.is_mpi_call = traits.runtime == Runtime::mpi && !mpi_call_name(row.bytes(0)).empty();
@@ -89,7 +98,10 @@ void load_code(Profile& profile) {
                                  .module = checked_id(row.integer(1), profile.modules.size()),
                                  .named = row.integer(2) != 0,
                                  .traits = traits,
-                                 .on_workers = row.integer(5) != 0});
+                                 .on_workers = row.integer(5) != 0,
+                                 .shared = row.integer(6) != 0,
+                                 .file = checked_id(row.integer(7), profile.files.size()),
+                                 .lambda_line = static_cast<uint32_t>(row.integer(8))});
   }
   profile.frames.reserve(count_rows(index, "frames"));
   enum : uint8_t { kLocation, kFunction = 2, kFile, kLine, kInlined, kFrameColumns };
@@ -105,8 +117,6 @@ void load_code(Profile& profile) {
   });
   const size_t locations = profile.first_frame.size();
   profile.first_frame.push_back(profile.frames.size());
-  for (uint32_t location = 1; location < locations; ++location)
-    profile.in_system.push_back(profile.module_of(profile.frames_at(location).front()).is_system);
   profile.stacks.reserve(count_rows(index, "stacks") + 1);
   enum : uint8_t { kParent = 1, kStackLocation, kStackColumns };
   for_each_block(index, "stacks", kStackColumns, [&](const Block& block) {
@@ -116,6 +126,30 @@ void load_code(Profile& profile) {
       profile.stacks.push_back({parent, location});
     }
   });
+}
+
+/// A packaged application is often a small executable over a library of its own, which lies among the
+/// system's. That is one which it calls directly, and which has more sampled addresses than it has itself.
+void find_application_libraries(Profile& profile) {
+  const auto is_packaged_program = [](const ModuleInfo& module) {
+    return module.is_executable() && is_in_system_folder(module.path);
+  };
+  if (std::ranges::none_of(profile.modules, is_packaged_program)) return;
+  std::vector<size_t> addresses(profile.modules.size());
+  for (const FrameInfo& frame : profile.frames)
+    if (!frame.inlined) ++addresses[profile.functions[frame.function].module];
+  std::set<uint32_t> called;
+  for (uint32_t stack = 1; stack < profile.stacks.size(); ++stack) {
+    if (profile.stacks[stack].parent == 0) continue;
+    const FunctionInfo& callee = profile.functions[profile.leaf(stack).function];
+    const uint32_t caller = profile.functions[profile.leaf(profile.stacks[stack].parent).function].module;
+    const bool is_larger_work =
+        callee.traits.role == Role::work && addresses[callee.module] > addresses[caller];
+    if (is_larger_work && is_packaged_program(profile.modules[caller])) called.insert(callee.module);
+  }
+  for (const uint32_t id : called)
+    if (ModuleInfo& module = profile.modules[id]; module.is_file && !is_language_library(module.name, ""))
+      module.is_system = false;
 }
 
 void describe_stacks(Profile& profile) {
@@ -152,6 +186,7 @@ void load_marker_names(Profile& profile) {
 Profile::Profile(const Database& index) : database(index) {
   load_run(*this);
   load_code(*this);
+  find_application_libraries(*this);
   describe_stacks(*this);
   load_marker_names(*this);
 }

@@ -30,6 +30,8 @@ struct RecordingInfo {
   double pace = 0;             // `pace_ns`: what the machine took for a fixed loop; zero if unknown
   bool has_clock = false;      // Otherwise it is an import that only counted events.
   double available_cores = 0;  // If no thread were bound; zero if unknown
+  uint32_t vector_bits = 0;    // Of its CPU; zero if unknown
+  uint64_t peak_memory = 0;    // Of its largest process that has ended; zero if unknown
 };
 
 struct ProcessInfo {
@@ -37,6 +39,8 @@ struct ProcessInfo {
   int64_t pid = 0;
   std::string name;
   std::optional<int64_t> rank;
+  std::string program;  // The path of its executable, or where that is unknown, its name
+  std::string command;  // Empty if unknown
 };
 
 struct ThreadInfo {
@@ -51,8 +55,13 @@ struct ModuleInfo {
   std::string name;
   std::string path;
   std::string build_id;
-  bool is_label = false;  // Such as `[idle]`
-  bool is_system = false;
+  bool is_label = false;   // Such as `[idle]`
+  bool is_system = false;  // The kernel, or a library of the system that is not the application itself
+  bool is_file = false;
+  bool lacks_debug_info = false;  // It was gone or unreadable.
+  uint64_t content_hash = 0;
+
+  bool is_executable() const { return is_file && name.find(".so") == name.npos; }
 };
 
 struct FunctionInfo {
@@ -61,6 +70,9 @@ struct FunctionInfo {
   bool named = true;
   CodeTraits traits;
   bool on_workers = false;  // A runtime has run it on a worker.
+  bool shared = false;      // It stands for several that were folded.
+  uint32_t file = 0;        // Where it is declared
+  uint32_t lambda_line = 0;
 };
 
 struct FrameInfo {
@@ -128,7 +140,6 @@ struct Profile {
   std::vector<FunctionInfo> functions{1};
   std::vector<FrameInfo> frames;
   std::vector<uint32_t> first_frame{0};  // By location, and then one more
-  std::vector<bool> in_system{false};    // By location
   std::vector<StackNode> stacks{1};
   std::vector<StackTraits> stack_traits;  // Empty where all is work, like `teamwork`
   std::vector<bool> teamwork;

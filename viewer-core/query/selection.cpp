@@ -25,6 +25,7 @@ Selection::Selection(const Profile& profile, Query query)
                             format_duration(profile.end)));
   choose_metric();
   choose_threads();
+  choose_foldable();
   const auto chosen_recordings = std::count(recordings_.begin() + 1, recordings_.end(), true);
   if (query_.metric == "wall" && !query_.wall_by_rank && chosen_recordings > 1)
     shared_wall_ = std::make_shared<SharedWall>(profile_, recordings_);
@@ -103,15 +104,25 @@ void Selection::choose_threads() {
   }
 }
 
-uint32_t Selection::outside_system(uint32_t stack) const {
-  while (stack != 0 && profile_.in_system[profile_.stacks[stack].location])
-    stack = profile_.stacks[stack].parent;
-  return stack;
+void Selection::choose_foldable() {
+  if (query_.my_code) my_code_ = std::make_shared<MyCode>(profile_, *query_.my_code);
+  if (!my_code_ && !query_.fold_system) return;
+  for (uint32_t id = 0; id < profile_.functions.size(); ++id) {
+    const ModuleInfo& module = profile_.modules[profile_.functions[id].module];
+    foldable_.push_back(my_code_ ? !my_code_->has(id) && !module.is_label : module.is_system);
+  }
+}
+
+const FrameInfo* Selection::innermost_kept(uint32_t stack) const {
+  for (; stack != 0; stack = profile_.stacks[stack].parent)
+    for (const FrameInfo& frame : profile_.frames_at(profile_.stacks[stack].location))
+      if (shows(frame, true)) return &frame;
+  return nullptr;
 }
 
 const FrameInfo& Selection::leaf_of(uint32_t stack) const {
-  const uint32_t node = query_.fold_system ? outside_system(stack) : stack;
-  const auto frames = profile_.frames_at(profile_.stacks[node != 0 ? node : stack].location);
+  if (const FrameInfo* kept = foldable_.empty() ? nullptr : innermost_kept(stack)) return *kept;
+  const auto frames = profile_.frames_at(profile_.stacks[stack].location);
   return query_.inline_frames ? frames.front() : frames.back();
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "viewer-core/query/my_code.h"
 #include "viewer-core/query/profile.h"
 #include "viewer-core/store/schema.h"
 
@@ -27,6 +28,7 @@ struct Query {
   std::vector<StackKind> stack_kinds;
   std::optional<BlameKind> blame_kind;
   bool fold_system = false;
+  std::optional<std::vector<std::string>> my_code;  // With its patterns, if all other code is folded
   bool inline_frames = true;
   bool wall_by_rank = false;  // Average the ranks' own wall times, and do not split each moment among them.
 };
@@ -131,16 +133,19 @@ class Selection {
   /// Replaces `frames` by those of `entry`, innermost first; never none.
   void stack_of(const Entry& entry, std::vector<const FrameInfo*>& frames) const;
   const FrameInfo& leaf_of(uint32_t stack) const;
-  /// Whether the frames of system modules are left out of this stack. One that has no others keeps them.
-  bool folds(uint32_t stack) const { return query_.fold_system && outside_system(stack) != 0; }
+  /// Whether libraries' frames are left out of this stack. One that has no others keeps them.
+  bool folds(uint32_t stack) const { return !foldable_.empty() && innermost_kept(stack); }
   bool shows(const FrameInfo& frame, bool folded) const {
-    return (query_.inline_frames || !frame.inlined) && !(folded && profile_.in_system[frame.location]);
+    return (query_.inline_frames || !frame.inlined) && !(folded && foldable_[frame.function]);
   }
+  bool folds_libraries() const { return !foldable_.empty(); }
+  /// Null without --my-code.
+  const MyCode* my_code() const { return my_code_.get(); }
   /// The outermost frame of every partial stack.
   const FrameInfo& partial_root() const { return *partial_root_; }
   /// Whether the choice of metric, and of which frames to show, has changed nothing in `totals`.
   bool has_plain_totals() const {
-    return !shared_wall_ && !metric_is_blame() && !(query_.fold_system && !modules_.empty());
+    return !shared_wall_ && !metric_is_blame() && (foldable_.empty() || modules_.empty());
   }
 
   /// The same filters, with another metric.
@@ -163,8 +168,9 @@ class Selection {
  private:
   void choose_metric();
   void choose_threads();
-  /// The innermost node that is not in a system module, or zero.
-  uint32_t outside_system(uint32_t stack) const;
+  void choose_foldable();
+  /// The innermost frame that folding leaves, or null.
+  const FrameInfo* innermost_kept(uint32_t stack) const;
   bool admits(uint32_t stack, StackEnd end) const;
   bool in_chosen_region(uint32_t region) const;
   bool admits(const Entry& entry) const;
@@ -183,6 +189,8 @@ class Selection {
   std::vector<bool> threads_;  // Empty where all are chosen, like `modules_`
   std::vector<bool> modules_;
   std::vector<bool> regions_;  // By marker name
+  std::shared_ptr<const MyCode> my_code_;
+  std::vector<bool> foldable_;  // By function; empty if nothing is folded
   bool picks_samples_;
   std::shared_ptr<const SharedWall> shared_wall_;  // Only for wall time over several recordings
   const FrameInfo* partial_root_;

@@ -35,6 +35,9 @@ class GroupKeys {
     std::map<std::string_view, uint32_t> by_path;  // Each process has its own module of JIT code.
     for (const ModuleInfo& module : profile.modules)
       module_groups_.push_back(by_path.try_emplace(module.path, by_path.size()).first->second);
+    std::map<std::string_view, uint32_t> by_program;
+    for (const ProcessInfo& process : profile.processes)
+      program_groups_.push_back(by_program.try_emplace(process.program, by_program.size()).first->second);
     code_keys_.resize(profile.frames.size());
   }
 
@@ -69,6 +72,7 @@ class GroupKeys {
     const bool joins_its_rank = by_rank_alone && rank_key != 0;
     if (!entry.sampled && !joins_its_rank) return contexts_.intern({{entry.stack, UINT32_MAX, rank_key}});
     uint32_t task = 0;
+    if (wants(Dimension::program)) task = program_groups_[process];
     if (wants(Dimension::process)) task = process;
     if (wants(Dimension::thread)) task = entry.thread;
     const uint32_t cpu = wants(Dimension::cpu) ? entry.cpu : 0;
@@ -80,6 +84,7 @@ class GroupKeys {
   const Profile& profile_;
   unsigned wanted_ = 0;
   std::vector<uint32_t> module_groups_;
+  std::vector<uint32_t> program_groups_;
   std::vector<uint32_t> code_keys_;
   Interner<Key> code_;
   Interner<Key> contexts_;
@@ -123,7 +128,7 @@ class Grouper {
     uint32_t row = 0;
   };
   struct Item {
-    uint32_t walk;   // Twice the context, and one more if system frames are folded
+    uint32_t walk;   // Twice the context, and one more if libraries' frames are folded
     uint32_t place;  // At first the stack
     Inclusive amount;
   };
@@ -237,7 +242,8 @@ bool counts_regions(const std::vector<Dimension>& dimensions) {
 
 Groups group_by(const Selection& selection, const std::vector<Dimension>& dimensions) {
   const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
-  const bool by_thread = has(Dimension::thread) || has(Dimension::process) || has(Dimension::rank);
+  const bool by_thread =
+      has(Dimension::thread) || has(Dimension::process) || has(Dimension::program) || has(Dimension::rank);
   std::vector<Entry> entries = selection.totals({by_thread, has(Dimension::cpu), has(Dimension::region)});
   if (counts_regions(dimensions)) add_ended_regions(selection, entries);
   return group_by(selection, dimensions, entries);
@@ -266,6 +272,7 @@ std::string label_of(const Profile& profile, const Group& group, Dimension dimen
     case Dimension::line: return group.frame->line != 0 ? line_label(profile, *group.frame) : function;
     case Dimension::thread: return thread.name;
     case Dimension::process: return process.name;
+    case Dimension::program: return base_name(process.program);
     case Dimension::cpu: return std::to_string(entry.cpu);
     case Dimension::rank: return process.rank ? std::to_string(*process.rank) : "[no rank]";
     case Dimension::region:

@@ -8,10 +8,10 @@
 
 namespace candor {
 
-enum class Dimension : uint8_t { function, module, line, thread, process, cpu, rank, region };
+enum class Dimension : uint8_t { function, module, line, thread, process, cpu, rank, region, program };
 
-inline constexpr std::string_view kDimensionNames[] = {"function", "module", "line", "thread",
-                                                       "process",  "cpu",    "rank", "region"};
+inline constexpr std::string_view kDimensionNames[] = {"function", "module", "line",   "thread", "process",
+                                                       "cpu",      "rank",   "region", "program"};
 
 /// The few sums that are also wanted with callees.
 struct Inclusive {

@@ -44,7 +44,7 @@ std::string status_word(const Finding& finding) {
 }
 
 Table findings_table(const std::vector<Finding>& findings) {
-  Table table{.columns = {{"name", "Check"},
+  Table table{.columns = {{"name", "Check", Unit::function},
                           {"status", "Status"},
                           {"reason", "Why", Unit::code},
                           {"metric", ""},
@@ -99,6 +99,7 @@ std::vector<Finding> judge_trust(const Completeness& completeness, const TrustPo
 
 CheckOutcome check(const Selection& selection, const Comparison* comparison, const TrustPolicy& policy) {
   Report report{Completeness(selection)};
+  report.shows_remedies = true;
   std::vector<Finding> findings = judge_trust(report.completeness, policy);
   GrowthFindings growth;
   if (comparison) {

@@ -99,7 +99,8 @@ Report diff_view(const Selection& selection, const Comparison& comparison, size_
   const bool in_wall = selection.query().metric == "wall";
   const bool in_cpu = selection.query().metric == "cpu";
   // The share of the change is there twice: beside it for text, and after the older columns for CSV.
-  Table table{.columns = {{"name", name_title(comparison.by())},
+  Table table{.columns = {{"name", name_title(comparison.by()),
+                           comparison.by() == Dimension::function ? Unit::function : Unit::plain},
                           {"baseline", "Before", unit, true},
                           {"self", "Now", unit, true},
                           {"total", ""},

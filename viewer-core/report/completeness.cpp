@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace candor {
 namespace {
 
@@ -24,7 +26,74 @@ std::optional<bool> touches_range(const Selection& selection, Cause cause) {
   return touches;
 }
 
+bool has_partial_stacks(const Selection& selection) {
+  return std::ranges::any_of(selection.totals(), [&](const Entry& entry) {
+    return kind_of(entry.end) == StackKind::partial && selection.amount(entry.amounts) > 0;
+  });
+}
+
+std::optional<bool> touches_rows(const Selection& selection, const Subject& subject, Cause cause) {
+  const Profile& profile = selection.profile();
+  const auto shows = [&](const auto& is_affected) {
+    return std::ranges::any_of(subject.functions, [&](uint32_t id) {
+      return is_affected(profile.functions[id], profile.modules[profile.functions[id].module]);
+    });
+  };
+  const std::string& metric = selection.query().metric;
+  const std::optional<bool> only_through_callers = subject.has_callers ? std::nullopt : std::optional(false);
+  switch (cause) {
+    case Cause::symbols_missing:
+    case Cause::names_not_kept:
+    case Cause::jit_map_ignored:
+    case Cause::files_not_found:
+      return shows(
+          [](const auto& function, const auto& module) { return !function.named && !module.is_label; });
+    case Cause::kernel_names_hidden:
+      return shows([](const auto&, const auto& module) { return module.name == "[kernel]"; });
+    case Cause::shared_code: return shows([](const auto& function, const auto&) { return function.shared; });
+    case Cause::debug_info_gone:
+    case Cause::debug_info_unreadable:
+      return shows([](const auto&, const auto& module) { return module.lacks_debug_info; });
+    case Cause::partial_stacks: return subject.has_callers && has_partial_stacks(selection);
+    case Cause::frame_pointers:
+    case Cause::workers_unjoined: return only_through_callers;
+    case Cause::wall_estimated:
+    case Cause::wall_coarsened: return metric == "wall";
+    case Cause::blame_estimated: return metric == "blame";
+    case Cause::few_samples: return true;
+    case Cause::unsampled_cpu: return selection.picks_samples() ? std::nullopt : std::optional(true);
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
+
+std::string Completeness::Entry::in_brief(size_t room) const {
+  const std::string_view explanation = describe(cause).explanation;
+  std::string_view amount = message;
+  if (amount.starts_with(fmt::format("{}: ", explanation))) amount.remove_prefix(explanation.size() + 2);
+  amount = amount.substr(0, amount.find(" The chosen range is"));
+  if (amount.ends_with('.')) amount.remove_suffix(1);
+
+  std::string_view reach = " (may touch these rows)";
+  if (in_rows) reach = *in_rows ? " (touches these rows)" : " (not in these rows)";
+  if (amount.size() + reach.size() <= room) return fmt::format("{}{}", amount, reach);
+  // After a phrase if one fits, and else after a word.
+  const size_t last = room - std::min(room, reach.size() + 1);
+  size_t end = amount.rfind(", ", last);
+  if (end == amount.npos) end = amount.rfind(' ', last);
+  amount = amount.substr(0, end != amount.npos ? end : amount.find(' '));
+  return fmt::format("{}…{}", amount.substr(0, amount.find_last_not_of(",;") + 1), reach);
+}
+
+void Completeness::relate_to(const Selection& selection, const Subject& subject) {
+  for (Entry& warning : warnings_)
+    if (!warning.in_rows) warning.in_rows = touches_rows(selection, subject, warning.cause);
+}
+
+void Completeness::rewrite_messages(const std::function<std::string(const std::string&)>& rewrite) {
+  for (Entry& warning : warnings_) warning.message = rewrite(warning.message);
+}
 
 Completeness::Completeness(const Selection& selection) {
   const Profile& profile = selection.profile();
@@ -40,6 +109,7 @@ Completeness::Completeness(const Selection& selection) {
     if (entry.in_range.has_value())
       entry.message +=
           *entry.in_range ? " The chosen range is affected." : " The chosen range is not affected.";
+    if (entry.in_range == false) entry.in_rows = false;
     severity_ = std::max(severity_, entry.severity());
     warnings_.push_back(std::move(entry));
   }

@@ -32,6 +32,7 @@ Json to_json(const Completeness& completeness) {
                                              {"remedy", warning.remedy}});
     if (warning.share) entry["share"] = *warning.share;
     if (warning.in_range) entry["affects_range"] = *warning.in_range;
+    if (warning.in_rows) entry["affects_rows"] = *warning.in_rows;
   }
   return {{"verdict", completeness.verdict()},
           {"samples", completeness.samples()},

@@ -10,6 +10,7 @@
 namespace candor {
 namespace {
 
+constexpr size_t kBriefWarningBytes = 120;
 constexpr std::string_view kZeroWidthSpace = "&#8203;";
 
 /// Backslashes keep markup out. Mentions and bare addresses need a zero-width space, or a forge links them.
@@ -25,12 +26,16 @@ std::string markdown_text(std::string_view bytes) {
   return text;
 }
 
-void print_markdown_completeness(const std::string& title, const Completeness& completeness, std::FILE* out) {
+void print_markdown_completeness(const std::string& title, const Completeness& completeness, bool in_full,
+                                 std::FILE* out) {
   fmt::print(out, "**{}: {}** ({} samples{})\n\n", markdown_text(title), completeness.verdict(),
              completeness.samples(), completeness.joined_clause("; "));
-  for (const Warning& warning : completeness.warnings())
-    fmt::print(out, "- `{}`: {} {}\n", describe(warning.cause).name, markdown_text(warning.message),
-               markdown_text(warning.remedy));
+  for (const Completeness::Entry& warning : completeness.warnings()) {
+    const bool is_brief = !in_full && warning.severity() != Severity::truncated;
+    fmt::print(out, "- `{}`: {}\n", describe(warning.cause).name,
+               markdown_text(is_brief ? warning.in_brief(kBriefWarningBytes)
+                                      : warning.message + " " + warning.remedy));
+  }
   if (!completeness.warnings().empty()) fmt::print(out, "\n");
 }
 
@@ -53,17 +58,16 @@ void print_markdown_table(const Table& table, std::FILE* out) {
   const bool is_shown =
       std::ranges::any_of(table.columns, [](const Column& column) { return !column.title.empty(); });
   if (table.rows.empty() || !is_shown) return;
-  if (!table.title.empty()) fmt::print(out, "\n**{}**\n", table.title);
+  if (!table.title.empty()) fmt::print(out, "\n**{}**\n", markdown_text(table.title));
   fmt::print(out, "\n");
   print_row([&](size_t i) { return markdown_text(table.columns[i].title); });
   print_row([&](size_t i) {
     const Unit unit = table.columns[i].unit;
-    const bool is_text = unit == Unit::plain || unit >= Unit::code;
+    const bool is_text = unit == Unit::plain || unit >= Unit::function;
     return is_text ? "---" : "---:";
   });
-  for (const auto* rows : {&table.rows, &table.footers})
-    for (const std::vector<Cell>& row : *rows)
-      print_row([&](size_t i) { return markdown_cell(row[i], table.columns[i].unit); });
+  for (const std::vector<Cell>* row : table.rows_for_people())
+    print_row([&](size_t i) { return markdown_cell((*row)[i], table.columns[i].unit); });
   if (table.omitted > 0) fmt::print(out, "\n({} more)\n", table.omitted);
 }
 
@@ -82,9 +86,10 @@ std::string xml_text(std::string_view bytes) {
 }
 
 void print_markdown(const Report& report, std::FILE* out) {
-  print_markdown_completeness("Completeness", report.completeness, out);
+  print_markdown_completeness("Completeness", report.completeness, report.shows_remedies, out);
   for (const Baseline& baseline : report.baselines)
-    print_markdown_completeness("Baseline " + baseline.name, baseline.completeness, out);
+    print_markdown_completeness("Baseline " + baseline.name, baseline.completeness, report.shows_remedies,
+                                out);
   for (const Fact& fact : report.facts)
     if (!fact.column.title.empty())
       fmt::print(out, "{}: {}  \n", fact.column.title,

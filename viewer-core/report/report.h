@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -22,8 +23,10 @@ enum class Unit : uint8_t {
   share_change,  // With a sign
   count,
   ratio,
-  code,     // Text that is cut at its end if need be, and never abbreviated like a function's name
-  drawing,  // Text of our own that is never cut
+  bytes,
+  function,  // A function's name, after any spaces. Text has its short name.
+  code,      // Text that is cut at its end if need be
+  drawing,   // Text of our own that is never cut
 };
 
 struct Column {
@@ -38,10 +41,13 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
-  std::vector<std::vector<Cell>> footers;  // Rows for text only
-  size_t omitted = 0;                      // Rows beyond the limit
-  bool names_last = true;                  // Text shows the numbers first.
+  std::vector<std::vector<Cell>> footers;        // Rows for text only
+  std::map<size_t, std::vector<Cell>> headings;  // The same, each before the row at that position
+  size_t omitted = 0;                            // Rows beyond the limit
+  bool names_last = true;                        // Text shows the numbers first.
 
+  /// With the headings and footers.
+  std::vector<const std::vector<Cell>*> rows_for_people() const;
   /// How many of `count` rows `limit` allows, where 0 allows all. It notes the rest as omitted.
   size_t allow(size_t count, size_t limit) {
     omitted = limit != 0 && count > limit ? count - limit : 0;
@@ -68,6 +74,7 @@ struct Report {
   Severity severity() const;
 
   Completeness completeness;
+  bool shows_remedies = false;  // Otherwise text has one line for each warning, unless data is truncated.
   std::vector<Baseline> baselines;
   std::vector<Fact> facts;
   std::vector<Table> tables;  // The one with the key "rows" is the main one, and all that CSV has.
@@ -77,9 +84,14 @@ struct Report {
 struct TextStyle {
   size_t width = 0;  // Zero: unlimited
   bool colour = false;
+  bool full_names = false;
 };
 
+/// Replaces the names of functions in all that people read of a report.
+void shorten_names(const Profile& profile, Report& report);
+
 std::string format_cell(const Cell& cell, Unit unit);
+void print_table(const Table& table, const TextStyle& style, std::FILE* out);
 void print_text(const Report& report, const TextStyle& style, std::FILE* out);
 void print_completeness(const Report& report, const TextStyle& style, std::FILE* out);
 void print_json(const Report& report, std::FILE* out);

@@ -82,7 +82,7 @@ Table load_table(const Selection& selection, std::span<const Entry> totals, cons
   Table table{.title = of_ranks
                            ? "Useful work, by how long the average rank waits for the slowest"
                            : "Useful work, by how long the average thread of a team waits for the slowest",
-              .columns = {{"name", "Function"},
+              .columns = {{"name", "Function", Unit::function},
                           {"self", ""},
                           {"total", ""},
                           {"min", "Least", unit},

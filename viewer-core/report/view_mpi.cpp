@@ -46,7 +46,7 @@ Table call_table(const Profile& profile, const Parties& ranks,
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second.sum; });
   Table table{.title = "Elapsed time in MPI, by call site",
               .columns = {{"name", "Call"},
-                          {"caller", "Caller"},
+                          {"caller", "Caller", Unit::function},
                           {"file", ""},
                           {"line", ""},
                           {"", "Line", Unit::code, true},

@@ -16,7 +16,7 @@ Table function_table(const Selection& selection, size_t limit) {
   const Profile& profile = selection.profile();
   const std::vector<SerialFunction> functions = serial_functions(selection);
   Table table{.title = "Functions that ran while cores stood idle",
-              .columns = {{"name", "Function"},
+              .columns = {{"name", "Function", Unit::function},
                           {"self", "Wall", Unit::seconds},
                           {"total", "With callees", Unit::seconds, true},
                           {"parallelism", "Busy cores", Unit::ratio},
@@ -33,13 +33,13 @@ Table function_table(const Selection& selection, size_t limit) {
 }
 
 Table phase_table(const Profile& profile, const std::vector<SerialPhase>& phases, size_t limit) {
-  Table table{"phases",
-              "Serial phases",
-              {{"name", "Mostly in"},
-               {"from", "From", Unit::seconds},
-               {"to", "To", Unit::seconds},
-               {"parallelism", "Busy cores", Unit::ratio},
-               {"saving", "Could save", Unit::seconds}}};
+  Table table{.key = "phases",
+              .title = "Serial phases",
+              .columns = {{"name", "Mostly in", Unit::function},
+                          {"from", "From", Unit::seconds},
+                          {"to", "To", Unit::seconds},
+                          {"parallelism", "Busy cores", Unit::ratio},
+                          {"saving", "Could save", Unit::seconds}}};
   const size_t shown = table.allow(phases.size(), std::min(limit, kPhasesShown));
   for (const SerialPhase& phase : std::span(phases).first(shown))
     table.rows.push_back({profile.functions[phase.function].name, to_seconds(phase.start),

@@ -1,50 +1,25 @@
 // The lines of one function, each with its time.
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <map>
 #include <set>
 
 #include "schemas/base/units.h"
+#include "viewer-core/report/source_lines.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
 namespace {
 
 constexpr uint32_t kContextLines = 2;
-constexpr size_t kMaxSourceBytes = 64 * kMiB;
-
-struct Source {
-  std::vector<std::string> lines;
-  bool newer = false;  // Than the recording
-};
-
-Source read_source(const std::string& path, const SearchPaths& search, Nanos recorded) {
-  Fd file = Fd::open_regular(search.sysroot + path);
-  for (const std::string& folder : search.folders)
-    if (!file) file = Fd::open_regular(folder + "/" + base_name(path));
-  if (!file) file = Fd::open_regular(path);
-  struct stat status{};
-  if (fstat(file.get(), &status) != 0) return {};
-  Source source{{""}, to_nanos(status.st_mtim) > recorded};
-  for (const char c : file.read_at(0, kMaxSourceBytes)) {
-    if (c == '\n')
-      source.lines.emplace_back();
-    else if (c == '\t')
-      source.lines.back() += "    ";
-    else if (c != '\r')
-      source.lines.back() += c;
-  }
-  return source;
-}
 
 void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t, Group>& timed,
-              const Source& source, Table& table) {
+              const std::vector<std::string>& lines, Table& table) {
   const std::string& path = selection.profile().files[file];
   std::set<uint32_t> shown;
   for (const auto& [line, group] : timed) {
     shown.insert(line);
-    const size_t last = std::min<size_t>(size_t{line} + kContextLines, source.lines.size());
+    const size_t last = std::min<size_t>(size_t{line} + kContextLines, lines.size());
     const size_t first = line > kContextLines ? line - kContextLines : 1;
     for (size_t near = first; near <= last; ++near) shown.insert(near);
   }
@@ -54,7 +29,7 @@ void add_file(const Selection& selection, uint32_t file, const std::map<uint32_t
     const double total = found == timed.end() ? 0 : selection.value(found->second.total.amount);
     table.rows.push_back({fmt::format("{}:{}", base_name(path), line), self, total, path, int64_t{line},
                           self > 0 ? self : Cell(), total > 0 ? total : Cell(),
-                          line <= source.lines.size() ? source.lines[line - 1] : Cell()});
+                          line <= lines.size() ? lines[line - 1] : Cell()});
   }
 }
 
@@ -84,7 +59,7 @@ std::string hottest_with_lines(const Selection& selection, const Groups& lines,
 
 }  // namespace
 
-Report source_view(const Selection& selection, const std::string& function, const SearchPaths& search,
+Report source_view(const Selection& selection, const std::string& function, const CodeReader& reader,
                    size_t limit) {
   const Profile& profile = selection.profile();
   const Groups groups = group_by(selection, {Dimension::function, Dimension::line});
@@ -94,8 +69,10 @@ Report source_view(const Selection& selection, const std::string& function, cons
 
   std::map<uint32_t, std::map<uint32_t, Group>> by_file;
   Inclusive without_line;
+  Subject subject{.has_callers = true};
   for (const Group& group : groups.rows) {
     if (!wanted[group.frame->function]) continue;
+    subject.functions.insert(group.frame->function);
     if (group.frame->line == 0) {
       without_line += group.total;
       continue;
@@ -107,7 +84,7 @@ Report source_view(const Selection& selection, const std::string& function, cons
     }
   }
 
-  report.facts.push_back({{"function", "Function"}, name});
+  report.facts.push_back({{"function", "Function", Unit::function}, name});
   const Unit unit = metric_unit(selection);
   Table table{.columns = {{"name", "Line"},
                           {"self", ""},
@@ -117,21 +94,15 @@ Report source_view(const Selection& selection, const std::string& function, cons
                           {"", "Self", unit},
                           {"", "Total", unit},
                           {"text", "Source", Unit::code}}};
-  for (const auto& [file, timed] : by_file) {
-    const std::string& path = profile.files[file];
-    const Source source = read_source(path, search, profile.recordings[1].started_unix);
-    if (source.lines.empty())
-      report.notes.push_back(path + " is not here: name its folder with --symbol-path.");
-    if (source.newer)
-      report.notes.push_back(path +
-                             " has changed since the recording, so its text may not match the line numbers.");
-    add_file(selection, file, timed, source, table);
-  }
+  SourceLines sources(profile, reader, report.notes);
+  for (const auto& [file, timed] : by_file)
+    add_file(selection, file, timed, sources.of(profile.files[file]), table);
   table.rows.resize(table.allow(table.rows.size(), limit));
   if (const double value = selection.value(without_line.amount); value > 0)
     report.notes.push_back(
         fmt::format("{:.3f}{} of it has no line: compile with -g, and keep the binary or run `analyze pack`.",
                     value, selection.metric_is_time() ? " s" : ""));
+  report.completeness.relate_to(selection, subject);
   report.tables.push_back(std::move(table));
   return report;
 }

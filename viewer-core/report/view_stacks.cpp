@@ -28,7 +28,7 @@ Report stacks_view(const Selection& selection, size_t limit) {
 
   Report report(selection);
   Table table{.title = "Where partial stacks stop",
-              .columns = {{"name", "Function"},
+              .columns = {{"name", "Function", Unit::function},
                           {"self", "Time", metric_unit(selection), true},
                           {"total", ""},
                           {"share", "Share", Unit::share},

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "schemas/base/units.h"
+#include "viewer-core/query/memory.h"
 #include "viewer-core/report/findings.h"
 #include "viewer-core/report/views.h"
 
@@ -58,6 +59,51 @@ void add_run_facts(const Selection& selection, const std::vector<Entry>& entries
        {{"threads", ""}, threads},
        {{"recordings", ""}, recordings},
        {{"raw_bytes", ""}, static_cast<int64_t>(raw_bytes)}});
+}
+
+void add_memory_facts(const Selection& selection, Report& report) {
+  const Profile& profile = selection.profile();
+  const PeakMemory peak = peak_memory(selection);
+  report.facts.push_back({{"peak_memory", ""}, peak.bytes > 0 ? static_cast<int64_t>(peak.bytes) : Cell()});
+  if (peak.bytes == 0) return;
+  const ProcessInfo& process = profile.processes[peak.process];
+  std::string whose;
+  if (profile.processes.size() > 2)
+    whose = peak.process == 0 ? ", in the largest process"
+                              : fmt::format(", in the largest process, {} ({})", process.name, process.pid);
+  report.facts.push_back({{"", "Peak memory"},
+                          fmt::format("{}{} resident{}", peak.is_lower_bound ? "at least " : "",
+                                      format_size(peak.bytes), whose)});
+}
+
+/// Where most of the time is in libraries, the lines of the user's code that call them.
+void add_my_code_table(const Selection& selection, std::span<const Entry> entries, size_t limit,
+                       Report& report) {
+  if (selection.my_code() || !selection.query().modules.empty()) return;
+  Query query = selection.query();
+  query.my_code.emplace();
+  const Selection mine(selection.profile(), query);
+  if (mine.my_code()->is_packaged()) return;
+  double whole = 0;
+  double in_libraries = 0;
+  for (const Entry& entry : entries) {
+    const double value = entry.sampled ? selection.value(entry.amounts) : 0;
+    whole += value;
+    if (&mine.leaf_of(entry.stack) != &selection.leaf_of(entry.stack)) in_libraries += value;
+  }
+  if (in_libraries <= whole / 2) return;
+
+  const std::vector<Dimension> by = {Dimension::function, Dimension::line};
+  Groups groups = group_by(mine, by, entries);
+  std::erase_if(groups.rows, [&](const Group& group) {
+    return !mine.my_code()->has(group.frame->function) || mine.amount(group.self) == 0;
+  });
+  Table& table = report.tables.emplace_back(top_table(mine, groups, by, limit));
+  table.key = "my_code_rows";
+  table.title =
+      fmt::format("Libraries have {} of the time. With --my-code, it goes to your lines that call them:",
+                  format_share(in_libraries / whole));
+  report.facts.push_back({{"my_code", "Your code"}, mine.my_code()->description()});
 }
 
 std::string next_step(const Selection& selection, const std::vector<Entry>& entries,
@@ -138,6 +184,7 @@ Table function_table(const Selection& selection, std::span<const Entry> entries,
 
 Report summary_view(const Selection& selection, size_t limit, const std::string& result) {
   Report report(selection);
+  report.shows_remedies = true;
   const std::vector<Entry> entries = selection.totals();
   // Blame has no times of its own.
   const std::optional<Selection> in_cpu =
@@ -147,6 +194,7 @@ Report summary_view(const Selection& selection, size_t limit, const std::string&
   const std::vector<Entry>& times = in_cpu ? cpu_entries : entries;
 
   add_run_facts(timed, times, report);
+  add_memory_facts(selection, report);
   const bool has_runtime = !selection.profile().stack_traits.empty();
   const std::vector<Entry> folded =
       has_runtime ? without_runtime_internals(selection.profile(), entries) : std::vector<Entry>();
@@ -158,6 +206,7 @@ Report summary_view(const Selection& selection, size_t limit, const std::string&
   });
   const Table findings = note_findings(timed, times, result, report);
   report.tables.emplace_back(functions.get()).key = "rows";
+  add_my_code_table(selection, entries, limit, report);
   report.tables.emplace_back(modules.get()).key = "modules";
   report.tables.push_back(findings);
   if (findings.rows.empty() && report.completeness.samples() > 0)

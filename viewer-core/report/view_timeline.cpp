@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "schemas/base/units.h"
+#include "viewer-core/query/memory.h"
 #include "viewer-core/query/timeline.h"
 #include "viewer-core/report/views.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 constexpr size_t kDefaultBuckets = 80;
 constexpr size_t kRoomForLabels = 40;
+constexpr size_t kProcessesShown = 8;
 constexpr std::string_view kLevels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
 constexpr std::string_view kLegend =
     "▁ to █ useful work, ~ spinning in a runtime, . recorded wait, blank off the CPU, ? data lost, - paused";
@@ -44,6 +46,35 @@ void add_footer(Table& table, const std::string& title, const std::string& bar) 
   std::vector<Cell>& row = table.footers.emplace_back(table.columns.size());
   row[row.size() - 3] = title;
   row.back() = bar;
+}
+
+/// Each bar is drawn up to its own peak.
+Table memory_table(const Selection& selection, const Timeline& timeline, const std::string& axis,
+                   size_t limit) {
+  const Profile& profile = selection.profile();
+  const std::vector<MemoryCourse> courses = memory_courses(selection);
+  Table table{.key = "memory",
+              .columns = {{"name", ""},
+                          {"pid", ""},
+                          {"resident", ""},
+                          {"", "Resident memory"},
+                          {"peak", "Peak", Unit::bytes},
+                          {"", axis, Unit::drawing}},
+              .names_last = false};
+  for (const MemoryCourse& course :
+       std::span(courses).first(table.allow(courses.size(), std::min(limit, kProcessesShown)))) {
+    const ProcessInfo& process = profile.processes[course.process];
+    const std::vector<Coverage>& coverage = timeline.coverage[process.recording];
+    const std::vector<double> sizes = course.in_buckets(timeline.start, timeline.step, coverage.size());
+    const std::string rank = process.rank ? fmt::format("r{} ", *process.rank) : "";
+    table.rows.push_back({process.name, process.pid, with_gaps(sizes, coverage),
+                          fmt::format("{}{} {}", rank, process.pid, process.name),
+                          static_cast<int64_t>(course.peak),
+                          draw(coverage, sizes, static_cast<double>(course.peak), {}, {})});
+  }
+  if (courses.empty())
+    for (Column& column : table.columns) column.title.clear();
+  return table;
 }
 
 }  // namespace
@@ -99,7 +130,12 @@ Report timeline_view(const Selection& selection, size_t width, size_t limit) {
     add_footer(table, "thinned", bar + "|");
   }
   report.tables.push_back(std::move(table));
+  report.tables.push_back(memory_table(selection, timeline, axis, limit));
+  report.completeness.relate_to(selection, {});
   report.notes.push_back(fmt::format("Each column is {}: {}.", format_duration(timeline.step), kLegend));
+  if (!report.tables.back().rows.empty())
+    report.notes.emplace_back(
+        "Memory is read while a process runs, so a peak just before its end can be missing.");
   return report;
 }
 

@@ -10,8 +10,7 @@ namespace candor {
 namespace {
 
 constexpr size_t kDeepestIndent = 32;
-
-double share_of(double part, double whole) { return whole > 0 ? part / whole : 0; }
+constexpr size_t kLongestCommand = 60;
 
 /// Builds columns and cells together, so that they cannot get out of step.
 class RowBuilder {
@@ -33,6 +32,14 @@ class RowBuilder {
   bool columns_known_ = false;
 };
 
+std::string name_of(const Profile& profile, const Group& group, const std::vector<Dimension>& dimensions) {
+  std::vector<std::string> labels;
+  labels.reserve(dimensions.size());
+  for (const Dimension dimension : dimensions) labels.push_back(label_of(profile, group, dimension));
+  if (!group.example.sampled) labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
+  return fmt::format("{}", fmt::join(labels, " | "));
+}
+
 void add_names(RowBuilder& row, const Profile& profile, const Group& group,
                const std::vector<Dimension>& dimensions) {
   const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
@@ -43,7 +50,9 @@ void add_names(RowBuilder& row, const Profile& profile, const Group& group,
     const std::string key(kDimensionNames[static_cast<size_t>(dimension)]);
     std::string title = key;
     title[0] = static_cast<char>(std::toupper(title[0]));
-    row.add({dimensions.size() > 1 ? key : "", title}, label_of(profile, group, dimension));
+    const bool is_code = dimension == Dimension::function || dimension == Dimension::line;
+    row.add({dimensions.size() > 1 ? key : "", title, is_code ? Unit::function : Unit::plain},
+            label_of(profile, group, dimension));
   }
   if (has(Dimension::function) && !has(Dimension::module))
     row.add({"module", "Module", Unit::plain, true}, module.is_label ? Cell() : module.name);
@@ -54,6 +63,15 @@ void add_names(RowBuilder& row, const Profile& profile, const Group& group,
   }
   if (has(Dimension::thread) || has(Dimension::process))
     row.add({"pid", "PID"}, sampled ? profile.processes[thread.process].pid : Cell());
+  const ProcessInfo& process = profile.processes[thread.process];
+  if (has(Dimension::program) && !has(Dimension::module))
+    row.add({"path", ""}, sampled && process.program.starts_with('/') ? process.program : Cell());
+  if (has(Dimension::process)) {
+    const bool is_known = sampled && !process.command.empty();
+    row.add({"command", ""}, is_known ? process.command : Cell());
+    row.add({"", "Command", Unit::plain, dimensions.size() > 1},
+            is_known ? shortened_command(process.command, kLongestCommand) : Cell());
+  }
   if (has(Dimension::thread)) {
     row.add({"tid", "TID"}, sampled ? thread.tid : Cell());
     row.add({"preempted", "Preempted", Unit::seconds, true},
@@ -87,21 +105,31 @@ void note_blame(const Selection& selection, Report& report) {
     report.notes.emplace_back("Waiting for mutexes, and the code behind [blocked], need `collect --waits`.");
 }
 
+void note_folded_function(const Selection& selection, const std::string& function, Report& report) {
+  if (!function.empty() && selection.folds_libraries() && report.tables[0].rows.empty())
+    report.notes.push_back(
+        fmt::format("{} folds a library's functions into their callers, so '{}' may have no row.",
+                    selection.my_code() ? "--my-code" : "--fold-system", function));
+}
+
+/// `name` is what --by asks for, also where the function has a column too.
+void name_rows_without_function(const Profile& profile, const Groups& groups,
+                                const std::vector<Dimension>& dimensions, Table& table) {
+  for (size_t row = 0; row < table.rows.size(); ++row)
+    table.rows[row][0] = name_of(profile, groups.rows[row], dimensions);
+}
+
+void shape_groups(const Selection& selection, const Shape& shape, Groups& groups) {
+  const auto value = [&](const Group& group) {
+    return shape.sort == SortKey::total ? selection.value(group.total.amount) : selection.value(group.self);
+  };
+  if (shape.sort == SortKey::total) std::ranges::stable_sort(groups.rows, std::greater(), value);
+  std::erase_if(groups.rows, [&](const Group& group) {
+    return !shape.has_share(value(group), selection.value(groups.all));
+  });
+}
+
 }  // namespace
-
-Report::Report(const Selection& selection) : completeness(selection) {
-  const Query& query = selection.query();
-  facts.push_back({{"metric", query.metric == "cpu" ? "" : "Metric"}, query.metric});
-  if (!selection.has_time_range()) return;
-  facts.push_back({{"from", "From", Unit::seconds}, to_seconds(selection.from())});
-  facts.push_back({{"to", "To", Unit::seconds}, to_seconds(selection.to())});
-}
-
-Severity Report::severity() const {
-  Severity worst = completeness.severity();
-  for (const Baseline& baseline : baselines) worst = std::max(worst, baseline.completeness.severity());
-  return worst;
-}
 
 Unit metric_unit(const Selection& selection) {
   return selection.metric_is_time() ? Unit::seconds : Unit::count;
@@ -119,10 +147,6 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
   Table table;
   RowBuilder row(table);
   const auto add_row = [&](const Group& group) {
-    std::vector<std::string> labels;
-    labels.reserve(dimensions.size());
-    for (const Dimension dimension : dimensions) labels.push_back(label_of(profile, group, dimension));
-    if (!group.example.sampled) labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
     const double self = selection.value(group.self);
     const double total = selection.value(group.total.amount);
     // The interval is for the sampled part; what was not sampled is measured, not estimated.
@@ -133,11 +157,11 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     const double low = interval.low * share_of(sampled, whole);
     const double high = std::max(interval.high * share_of(sampled, whole), share_of(self, whole));
 
-    row.add({"name", ""}, fmt::format("{}", fmt::join(labels, " | ")));
+    row.add({"name", ""}, name_of(profile, group, dimensions));
     row.add({"self", "Self", metric_unit(selection)}, self);
     row.add({"total", has_callers ? "Total" : "", metric_unit(selection), true}, total);
     row.add({"share", "Self %", Unit::share}, share_of(self, whole));
-    row.add({"", "95% interval", Unit::share},
+    row.add({"", "95% interval", Unit::share, true},
             estimated ? fmt::format("{:.1f}-{:.1f}%", low * 100, high * 100) : Cell());
     row.add({"share_low", ""}, estimated ? low : Cell());
     row.add({"share_high", ""}, estimated ? high : Cell());
@@ -157,19 +181,41 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
   return table;
 }
 
-Report top_view(const Selection& selection, const std::vector<Dimension>& dimensions, size_t limit) {
+Report top_view(const Selection& selection, const std::vector<Dimension>& dimensions,
+                const std::string& function, const Shape& shape) {
+  // With a function, each row is a part of it.
+  std::vector<Dimension> split = dimensions;
+  if (!function.empty() && std::ranges::count(split, Dimension::function) == 0)
+    split.push_back(Dimension::function);
+  Groups groups = group_by(selection, split);
+  if (!function.empty()) {
+    const std::vector<bool> wanted = find_functions(selection.profile(), function);
+    std::erase_if(groups.rows, [&](const Group& group) { return !wanted[group.frame->function]; });
+  }
+  shape_groups(selection, shape, groups);
+
   Report report(selection);
-  report.tables.push_back(top_table(selection, group_by(selection, dimensions), dimensions, limit));
+  report.tables.push_back(top_table(selection, groups, split, shape.limit));
+  if (split.size() != dimensions.size())
+    name_rows_without_function(selection.profile(), groups, dimensions, report.tables[0]);
+  const bool by_code = std::ranges::any_of(split, [](Dimension by) { return by <= Dimension::line; });
+  Subject subject{.has_callers = by_code};
+  for (const Group& group : std::span(groups.rows).first(by_code ? report.tables[0].rows.size() : 0))
+    subject.functions.insert(group.frame->function);
+  report.completeness.relate_to(selection, subject);
   if (report.tables[0].rows.empty() && selection.is_filtered())
     report.notes.emplace_back("No sample passes all the filters.");
+  note_folded_function(selection, function, report);
   note_blame(selection, report);
   return report;
 }
 
-Report tree_view(const Selection& selection, Direction direction, const std::string& function, size_t limit) {
+Report tree_view(const Selection& selection, Direction direction, const std::string& function,
+                 const Shape& shape) {
   const Profile& profile = selection.profile();
-  const CallTree tree = build_call_tree(
-      selection, direction, function.empty() ? std::vector<bool>() : find_functions(profile, function));
+  const CallTree tree =
+      build_call_tree(selection, direction,
+                      function.empty() ? std::vector<bool>() : find_functions(profile, function), shape);
   const Unit unit = metric_unit(selection);
   Table table{.columns = {{"name", ""},
                           {"self", "Self", unit, true},
@@ -179,11 +225,15 @@ Report tree_view(const Selection& selection, Direction direction, const std::str
                           {"id", ""},
                           {"parent", ""},
                           {"module", ""},
-                          {"", direction == Direction::top_down ? "Function, and what it calls"
-                                                                : "Function, and its callers"}}};
-  table.allow(tree.nodes.size() - 1, limit);
-  for (const uint32_t id : tree.in_display_order(limit)) {
+                          {"",
+                           direction == Direction::top_down ? "Function, and what it calls"
+                                                            : "Function, and its callers",
+                           Unit::function}},
+              .omitted = tree.omitted};
+  Subject subject{.has_callers = true};
+  for (const uint32_t id : tree.in_display_order(shape.sort.value_or(SortKey::total))) {
     const CallNode& node = tree.nodes[id];
+    subject.functions.insert(node.function);
     const FunctionInfo& called = profile.functions[node.function];
     const std::string indent = node.depth < kDeepestIndent
                                    ? std::string(node.depth, ' ')
@@ -193,7 +243,9 @@ Report tree_view(const Selection& selection, Direction direction, const std::str
                           profile.modules[called.module].name, indent + called.name});
   }
   Report report(selection);
+  report.completeness.relate_to(selection, subject);
   report.tables.push_back(std::move(table));
+  note_folded_function(selection, function, report);
   note_blame(selection, report);
   return report;
 }

@@ -14,17 +14,18 @@ CREATE TABLE recordings (
   id INTEGER PRIMARY KEY, folder TEXT, command TEXT, host TEXT, architecture TEXT, kernel TEXT, sampler TEXT,
   rank INT, started_unix_ns INT, start_ns INT, end_ns INT, period_ns INT, cores REAL, waits INT,
   exit_code INT, signal INT, raw_bytes INT, max_raw INT, kernel_frames INT, recorded_window TEXT, pace_ns REAL,
-  has_clock INT, available_cores REAL);
-CREATE TABLE processes (id INTEGER PRIMARY KEY, recording INT, pid INT, name TEXT, rank INT);
+  has_clock INT, available_cores REAL, vector_bits INT, peak_memory INT);
+CREATE TABLE processes (id INTEGER PRIMARY KEY, recording INT, pid INT, name TEXT, rank INT, program TEXT, command TEXT);
 CREATE TABLE threads (id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, allowed_cpus INT, team INT);
 CREATE TABLE events (id INTEGER PRIMARY KEY, name TEXT);
 
 CREATE TABLE modules (
-  id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, kind TEXT, system INT, gone INT, key INT);
+  id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, kind TEXT, system INT, gone INT, key INT,
+  content_hash INT);
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT);
 CREATE TABLE functions (
   id INTEGER PRIMARY KEY, name TEXT, module INT, file INT, named INT, role TEXT, runtime TEXT, on_workers INT,
-  shared INT);
+  shared INT, lambda_line INT);
 CREATE TABLE locations (id INTEGER PRIMARY KEY, module INT, address INT);
 CREATE TABLE frames (
   location INT, depth INT, function INT, file INT, line INT, inlined INT,
@@ -44,6 +45,7 @@ CREATE TABLE stack_totals (
   stack INT, stack_end INT, samples INT, cpu_ns INT, wall_ns INT, wait_ns INT,
   busy_core_ns INT, underused_ns INT, cpu_squares REAL {0});
 CREATE TABLE unsampled (recording INT, start_ns INT, end_ns INT, stack INT, cpu_ns INT, wall_ns INT);
+CREATE TABLE memory (time_ns INT, process INT, resident INT, peak INT);
 
 CREATE TABLE blocks (source TEXT, row_count INT, start_ns INT, end_ns INT, checksum INT, bytes BLOB);
 

@@ -210,7 +210,9 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   for (;; id = unit.scopes[id].parent) {
     Dwarf_Die& die = unit.scopes[id].die;
     frames.back().function = name_of(unit, die);
-    frames.back().declared_in = file_attribute(unit, die, DW_AT_decl_file);
+    Dwarf_Die declaration = names_.placed_declaration(die);
+    frames.back().declared_in = file_attribute(unit, declaration, DW_AT_decl_file);
+    frames.back().lambda_line = names_.lambda_line(die);
     if (id == function->owner) return frames;
     frames.back().inlined = true;
     if (frames.back().function.empty()) frames.pop_back();

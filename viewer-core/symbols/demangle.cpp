@@ -6,8 +6,6 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
-#include <cstdlib>
-#include <memory>
 #include <optional>
 
 #include "schemas/base/interner.h"
@@ -21,36 +19,49 @@ constexpr size_t kLongestUsualName = DEMANGLE_RECURSION_LIMIT / 2;
 constexpr size_t kMaxReadableBytes = 64 * kKiB;
 constexpr size_t kStackBytesPerLetter = kKiB;
 
-struct LongName {
+struct CxxName {
   const std::string& mangled;
   std::string readable;
 };
 
-/// A few kilobytes of a mangled name can stand for gigabytes, so this ends the demangler when it has enough.
+struct NameIsLongEnough {};
+
+/// A few hundred bytes of a mangled name can stand for gigabytes, so this ends the demangler when it has
+/// enough. That holds nothing but its stack.
 void append_piece(const char* piece, size_t size, void* context) {
-  auto& name = *static_cast<LongName*>(context);
-  name.readable.append(piece, size);
-  if (name.readable.size() < kMaxReadableBytes) return;
-  name.readable += fmt::format("... [{:x}]", hash_bytes(name.mangled));
-  pthread_exit(nullptr);
+  auto& readable = *static_cast<std::string*>(context);
+  readable.append(piece, size);
+  if (readable.size() >= kMaxReadableBytes) throw NameIsLongEnough();
+}
+
+/// Of C++ or Rust. Empty if it is neither.
+std::string demangle_bounded(const std::string& symbol, int options) {
+  std::string readable;
+  try {
+    for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
+      if (demangler(symbol.c_str(), options, append_piece, &readable)) break;
+      readable.clear();
+    }
+  } catch (const NameIsLongEnough&) {
+    readable += fmt::format("... [{:x}]", hash_bytes(symbol));
+  }
+  return readable;
 }
 
 /// libiberty refuses long names because it keeps them on the stack. A thread with a larger one can read them.
 std::string demangle_long(const std::string& symbol) {
   const auto run = [](void* context) -> void* {
-    auto& name = *static_cast<LongName*>(context);
-    if (!cplus_demangle_v3_callback(name.mangled.c_str(), kOptions | DMGL_NO_RECURSE_LIMIT, append_piece,
-                                    &name))
-      name.readable.clear();
+    auto& name = *static_cast<CxxName*>(context);
+    name.readable = demangle_bounded(name.mangled, kOptions | DMGL_NO_RECURSE_LIMIT);
     return nullptr;
   };
-  LongName name{symbol};
+  CxxName name{symbol};
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kMiB + symbol.size() * kStackBytesPerLetter);
   if (pthread_t thread; pthread_create(&thread, &attributes, run, &name) == 0) pthread_join(thread, nullptr);
   pthread_attr_destroy(&attributes);
-  return name.readable.empty() ? symbol : name.readable;
+  return name.readable;
 }
 
 /// `__mesh_MOD_refine` (gfortran), `mesh_mp_refine_` (Intel) and `_QMmeshPrefine` (flang).
@@ -74,11 +85,10 @@ std::optional<std::string> fortran_module_procedure(std::string_view symbol) {
 std::string demangle(const std::string& symbol) {
   constexpr std::string_view kPlt = "@plt";
   if (symbol.ends_with(kPlt)) return demangle(symbol.substr(0, symbol.size() - kPlt.size())).append(kPlt);
-  if (symbol.starts_with("_Z") && symbol.size() > kLongestUsualName) return demangle_long(symbol);
   if (symbol.starts_with("_Z") || symbol.starts_with("_R")) {
-    const std::unique_ptr<char, decltype(&std::free)> readable(
-        cplus_demangle(symbol.c_str(), DMGL_AUTO | kOptions), std::free);
-    if (readable) return readable.get();
+    const bool is_long = symbol.starts_with("_Z") && symbol.size() > kLongestUsualName;
+    std::string readable = is_long ? demangle_long(symbol) : demangle_bounded(symbol, kOptions);
+    if (!readable.empty()) return readable;
   }
   return fortran_module_procedure(symbol).value_or(symbol);
 }

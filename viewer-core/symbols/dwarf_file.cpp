@@ -66,8 +66,11 @@ const char* text_attribute(Dwarf_Die& die, unsigned name) {
 
 DwarfFile::DwarfFile(const ModuleFiles& files, const SearchPaths& search, DebugProblems& problems) {
   const ElfFile* file = files.with_dwarf();
-  if (!file && !files.damaged.empty()) problems.note_unreadable(files.damaged + " is damaged or cut short");
-  if (file) dwarf_ = open_dwarf(*file, problems);
+  if (!file) {
+    if (!files.damaged.empty()) problems.note_unreadable(files.damaged + " is damaged or cut short");
+    return;
+  }
+  dwarf_ = open_dwarf(*file, problems);
   if (!dwarf_) return;
 
   const std::optional<SharedFileLink> link = shared_file_link(*file, dwarf_.get());

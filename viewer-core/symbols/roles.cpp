@@ -56,15 +56,6 @@ constexpr RoleRule kRules[] = {
      "__clone __clone3"},
 };
 
-bool matches(std::string_view patterns, std::string_view text) {
-  for (const std::string_view pattern : split(patterns, ' ')) {
-    const std::string_view literal = pattern.substr(0, pattern.find_first_of("*?["));
-    if (text.starts_with(literal) && fnmatch(std::string(pattern).c_str(), std::string(text).c_str(), 0) == 0)
-      return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 bool is_spin_function(const std::string& function, const std::string& pattern) {
@@ -78,13 +69,13 @@ CodeTraits classify(std::string_view module, const std::string& function,
   for (const std::string& pattern : spin_patterns)
     if (is_spin_function(function, pattern)) return {Role::overhead, Runtime::user};
   for (const RoleRule& rule : kRules) {
-    if (!matches(rule.modules, module) && !matches(rule.functions, function)) continue;
+    if (!matches_any(rule.modules, module) && !matches_any(rule.functions, function)) continue;
     return {rule.role, rule.runtime, rule.runtime == Runtime::mpi && !mpi_call_name(function).empty()};
   }
   return {};
 }
 
-bool is_openblas(std::string_view module) { return matches("libopenblas* libscipy_openblas*", module); }
+bool is_openblas(std::string_view module) { return matches_any("libopenblas* libscipy_openblas*", module); }
 
 std::string mpi_call_name(std::string_view function) {
   std::string name(function.substr(0, function.find_first_of("(@")));
@@ -124,9 +115,13 @@ StackTraits StackTraits::calling(const CodeTraits& code, uint32_t node) const {
 }
 
 bool is_language_library(std::string_view module, std::string_view function) {
-  return matches("libm.so* libm-2* libmvec* libstdc++* libc++* libgcc_s* libgfortran* libquadmath*",
-                 module) ||
-         matches("std::* void?std::* __gnu_cxx::*", function);
+  return matches_any("libm.so* libm-2* libmvec* libstdc++* libc++* libgcc_s* libgfortran* libquadmath*",
+                     module) ||
+         matches_any("std::* void?std::* __gnu_cxx::*", function);
+}
+
+bool is_in_system_folder(std::string_view path) {
+  return matches_any("/bin/* /sbin/* /lib*/* /usr/bin/* /usr/sbin/* /usr/lib*/*", path);
 }
 
 bool is_system(const Module& module) {

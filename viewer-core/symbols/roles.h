@@ -69,6 +69,8 @@ struct StackTraits {
   }
 };
 
+/// Where a distribution puts its programs and libraries.
+bool is_in_system_folder(std::string_view path);
 /// The kernel, and shared libraries in the system's folders.
 bool is_system(const Module& module);
 /// Whether the function is of a language's own library, so that its caller is what a user would change.

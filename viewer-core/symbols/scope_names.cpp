@@ -79,6 +79,23 @@ bool ScopeNames::is_overloaded(Dwarf_Die& function, Dwarf_Die& scope) {
   });
 }
 
+Dwarf_Die ScopeNames::placed_declaration(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  if (inherited_attribute(function, DW_AT_decl_file, attribute)) return function;
+  Dwarf_Die declaration = declaration_of(function);
+  return scope_of(declaration);
+}
+
+uint32_t ScopeNames::lambda_line(Dwarf_Die& function) {
+  const char* name = text_attribute(function, DW_AT_name);
+  if (!name || !std::string_view(name).starts_with("operator()")) return 0;
+  Dwarf_Die declaration = declaration_of(function);
+  Dwarf_Die type = scope_of(declaration);
+  const char* type_name = text_attribute(type, DW_AT_name);
+  if (type_name && type_name[0] != '<' && type_name[0] != '.') return 0;  // GCC writes `<lambda(int)>`.
+  return line_of(declaration) != 0 ? line_of(declaration) : line_of(type);
+}
+
 std::string ScopeNames::unnamed_type(Dwarf_Die& type) {
   const bool is_lambda = std::ranges::any_of(children_of(type), [](Dwarf_Die member) {
     const char* name = text_attribute(member, DW_AT_name);

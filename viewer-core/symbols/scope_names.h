@@ -23,6 +23,10 @@ class ScopeNames {
  public:
   /// Empty if the function has no name at all.
   const std::string& name_of(Dwarf_Die& function) { return name_at_depth(function, 0); }
+  /// The function, or its class if only that says in which file it is. GCC gives none to a lambda's call.
+  Dwarf_Die placed_declaration(Dwarf_Die& function);
+  /// Where the function begins, if it is the call operator of a class without a name. Otherwise zero.
+  uint32_t lambda_line(Dwarf_Die& function);
 
  private:
   const std::string& name_at_depth(Dwarf_Die& die, int depth);

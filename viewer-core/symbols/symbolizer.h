@@ -13,11 +13,9 @@
 #include "schemas/format/metadata.h"
 #include "schemas/format/packed.h"
 #include "schemas/format/trace.h"
+#include "viewer-core/symbols/open_module.h"
 
 namespace candor {
-
-/// The name by which reports show a module.
-std::string module_name(const Module& module);
 
 class Symbolizer {
  public:
@@ -42,8 +40,6 @@ class Symbolizer {
   const std::map<uint64_t, std::string>& unreadable() const { return unreadable_; }
 
  private:
-  class OpenModule;
-
   SearchPaths search_;
   KeptNames kept_;
   PackedFrames packed_;

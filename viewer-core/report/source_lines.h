@@ -1,0 +1,29 @@
+// The lines of source files, for the views that show them.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "viewer-core/query/profile.h"
+#include "viewer-core/symbols/code_reader.h"
+
+namespace candor {
+
+class SourceLines {
+ public:
+  /// `notes` gets a note for each file that is missing or has changed.
+  SourceLines(const Profile& profile, const CodeReader& reader, std::vector<std::string>& notes)
+      : recorded_(profile.recordings[1].started_unix), reader_(reader), notes_(notes) {}
+
+  /// None if the file is missing.
+  const std::vector<std::string>& of(const std::string& path);
+
+ private:
+  Nanos recorded_;
+  const CodeReader& reader_;
+  std::vector<std::string>& notes_;
+  std::map<std::string, std::vector<std::string>> by_path_;
+};
+
+}  // namespace candor
