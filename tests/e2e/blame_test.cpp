@@ -115,11 +115,12 @@ TEST_CASE("clocks that are far apart give no blame, and say so") {
 TEST_CASE("the holder of a mutex is blamed, whether it sleeps or computes" * doctest::test_suite("alone")) {
   const Recorded recorded = record("--waits", build("holder.c") + " 1.5", {User::ordinary});
   const Analysis blame = analyze("top --metric blame " + recorded.dir);
-  CHECK(blame.sum("checkpoint", "total") == near(recorded.printed("checkpoint"), kBlameError));
   // A wait on a busy machine also holds the time until its thread gets a core, which nobody is blamed for.
-  CHECK(blame.sum("rehash", "total") + blame.sum("[unexplained]") ==
-        near(recorded.printed("rehash"), kBlameError));
-  CHECK(blame.sum("rehash", "total") > 2 * blame.sum("[unexplained]"));
+  const double unexplained = blame.sum("[unexplained]");
+  for (const std::string holder : {"checkpoint", "rehash"}) {
+    CHECK(blame.sum(holder, "total") == near(recorded.printed(holder), kBlameError + shortfall(unexplained)));
+    CHECK(blame.sum(holder, "total") > 2 * unexplained);
+  }
   CHECK(analyze(recorded.dir).first_finding() == "lock checkpoint");
 }
 

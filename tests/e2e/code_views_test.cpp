@@ -111,7 +111,7 @@ TEST_CASE("the stored code, source and memory of format version 2 open whole") {
 
 TEST_CASE("loops gives no advice on a loop whose time is in what it calls") {
   const std::string dir = record("", build("code/solver.c", "-O3")).dir;
-  const std::string text = sh(analyze_command() + "loops --my-code=main " + dir);
+  const std::string text = sh(analyze_command() + "loops --my-code=-scale,-sweep " + dir);
   CHECK_HAS(text, "solver.c:24");
   CHECK(!contains(text, "Not vectorised"));
 }

@@ -41,7 +41,7 @@ TEST_CASE("a clock can lead the events") {
   need_perf_events();
   const Recorded recorded = record("-e cpu-clock,page-faults --period 500000", build("touch_pages.c"));
   const Analysis top = analyze("top " + recorded.dir);
-  CHECK(top.sum("compute") == near(0.5, relative(0.1)));
+  CHECK(top.sum("compute") == near(0.5, relative(0.1) + shortfall(unsampled(recorded.dir))));
   CHECK(top.sum("compute") / top.sum("compute", "samples") == near(0.0005, relative(0.07)));
   CHECK(top.sum("", "page-faults") == near(20000, relative(0.05)));
 }

@@ -134,8 +134,9 @@ struct PerfettoTrace {
     lost += sample.number(17);
     if (sample.number(17) != 0) return;
     REQUIRE((pids.contains(sample.number(2)) && tids.contains(sample.number(3))));
-    self[sequence.leaves.at(sample.number(4))] += to_seconds(sequence.period);
-    total += to_seconds(sequence.period);
+    period = to_seconds(sequence.period);
+    self[sequence.leaves.at(sample.number(4))] += period;
+    total += period;
   }
 
   std::map<int64_t, Sequence> sequences;
@@ -144,6 +145,7 @@ struct PerfettoTrace {
   std::map<std::string, int> events;
   std::map<std::string, double> self;
   double total = 0;
+  double period = 0;
   int64_t lost = 0;
 };
 
@@ -151,8 +153,9 @@ TEST_CASE("the Perfetto trace has each event once, the totals of top, and its lo
   const std::string dir = record_job(3);
   const Analysis top = analyze("top " + dir);
   PerfettoTrace trace(export_to_file("perfetto", dir + " " + dir));
-  CHECK(trace.total == near(top.sum(), relative(0.003)));
-  CHECK(trace.self["iterate"] == near(top.sum("iterate"), relative(0.001)));
+  // Each function's time is rounded to whole periods.
+  CHECK(trace.total == near(top.sum(), absolute(static_cast<double>(top.rows.size()) * trace.period / 2)));
+  CHECK(trace.self["iterate"] == near(top.sum("iterate"), absolute(trace.period / 2) + rounding));
   CHECK(trace.events["inner"] == 8);
   CHECK(trace.events["converged"] == 2);
   CHECK(trace.events["counter residual"] == 2);

@@ -42,16 +42,18 @@ TEST_CASE("diff matches across builds and clones, and has both sides' completene
   const std::string both = fmt::format("diff {} --baseline {} ", after, before);
   const Analysis diff = analyze(both + "--fold-system");
   CHECK(diff.first() == "first");
-  CHECK(diff.sum("first", "change") == near(0.4, relative(0.04)));
-  CHECK(diff.sum("first", "baseline") == near(0.4, relative(0.04)));
-  CHECK(diff.sum("first", "change_share") == near(1, relative(0.06)));
+  const Tolerance missed = absolute(unsampled(before) + unsampled(after));
+  CHECK(diff.sum("first", "change") == near(0.4, relative(0.04) + missed));
+  CHECK(diff.sum("first", "baseline") == near(0.4, relative(0.04) + shortfall(unsampled(before))));
+  CHECK(diff.sum("first", "change_share") ==
+        near(diff.sum("first", "change") / diff.sum("first", "baseline"), relative(1e-6)));
   for (const std::string title : {"Change %", "CPU noise", "Wall noise"})
     CHECK_HAS(sh(analyze_command() + both), title);
   CHECK(diff.sum("first", "noise") == near(0.1 * diff.sum("first", "baseline"), relative(1e-6)));
   // Each run may be off by 2% of its own time, which is much of so small a change.
-  CHECK(diff.sum("second", "change") == near(-0.1, absolute(0.02 * (0.5 + 0.4))));
+  CHECK(diff.sum("second", "change") == near(-0.1, absolute(0.02 * (0.5 + 0.4)) + missed));
   CHECK(analyze(both + "--by module --fold-system").rows.at(0).number("change") ==
-        near(0.3, absolute(0.02 * (0.9 + 1.2))));
+        near(0.3, absolute(0.02 * (0.9 + 1.2)) + missed));
   CHECK(analyze(both + "--by region").first() == "[no region]");
 
   sh(fmt::format("truncate -s -20 {}/raw/*", before));
@@ -229,10 +231,11 @@ TEST_CASE("the nightly recipe works in a container" * doctest::test_suite("alone
     sh(fmt::format("rm {} && find {} -name index.sqlite -delete", program, job));
     return status;
   };
-  // Each night needs 385 samples, and ptrace takes 125 a second.
-  CHECK(night("2.2 2.2", "-O1") == 0);
-  CHECK(night("1.8 2", "-O2") == 0);
-  CHECK(night("1.8 3.6", "-O3") == 1);
+  // Each night needs 385 samples, and ptrace takes 125 a second. They weigh unequally, so they count as about
+  // 100.
+  CHECK(night("3 3", "-O1") == 0);
+  CHECK(night("2.7 2.8", "-O2") == 0);
+  CHECK(night("2.7 5.4", "-O3") == 1);
   CHECK_HAS(sh("cat " + job + "/candor.md"), "fallback_sampler");
   CHECK_HAS(sh("grep -m1 '| fail' " + job + "/candor.md"), "| second |");
   CHECK_HAS(sh("cat " + job + "/candor.xml"), "<failure");

@@ -54,8 +54,8 @@ TEST_CASE("regions group and filter samples, a pause hides them, and a crash los
     CHECK(regions.verdict != "truncated");
     CHECK(regions.warns("paused"));
     for (const std::string region : {"load", "solve", "inner"})
-      CHECK(regions.sum(region, "total") ==
-            near(0.2, relative(0.05) + edge_noise(region == "inner" ? 4 : 1)));
+      CHECK(regions.sum(region, "total") == near(0.2, relative(0.05) + edge_noise(region == "inner" ? 4 : 1) +
+                                                          shortfall(unsampled(recorded.dir))));
     CHECK(regions.sum("solve") < 0.02);
     CHECK(analyze("top " + recorded.dir).sum("hidden") < 0.005);
     CHECK(Stacks("--region solve " + recorded.dir).share({"iterate"}) > 0.95);

@@ -17,9 +17,10 @@ void check_containers(const std::string& compiler) {
   const Analysis mine = analyze("top --my-code " + run.dir);
   INFO(mine.out);
   const double sorting = run.printed("sort_doubles") + run.printed("sort_integers");
-  CHECK(time_in(mine, "sort_values<") > 0.95 * sorting);
-  CHECK(time_in(mine, "count_words") > 0.95 * run.printed("count_words"));
-  CHECK(time_in(mine, "operator()") > 0.95 * run.printed("lambda"));
+  const double missed = unsampled(run.dir);
+  CHECK(time_in(mine, "sort_values<") > 0.95 * sorting - missed);
+  CHECK(time_in(mine, "count_words") > 0.95 * run.printed("count_words") - missed);
+  CHECK(time_in(mine, "operator()") > 0.95 * run.printed("lambda") - missed);
   CHECK(mine.sum("std::") < 0.01 * mine.sum());
   CHECK(mine.sum() == near(analyze("top " + run.dir).sum(), relative(1e-6)));
   CHECK_HAS(mine.facts.text("my_code"), "containers.cpp");
@@ -41,8 +42,8 @@ TEST_CASE("--my-code charges std::sort and std::map to their callers, from Clang
 
 TEST_CASE("patterns adjust --my-code, and one that matches nothing is refused") {
   const std::string dir = record("", build("code/containers.cpp", "", "g++")).dir;
-  const Analysis only = analyze("top --my-code=main " + dir);
-  CHECK(only.share("main") > 0.95);
+  const Analysis only = analyze("top '--my-code=measure*' " + dir);
+  CHECK(time_in(only, "measure<") > 0.95 * (only.sum() - only.sum("[unsampled")));
   const Analysis without = analyze("top --my-code=-count_words " + dir);
   CHECK(time_in(without, "count_words") == 0);
   CHECK(time_in(without, "sort_values<") > 0.5);

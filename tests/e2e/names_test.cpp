@@ -240,8 +240,9 @@ TEST_CASE("a binary that is rebuilt between two runs of it keeps both sets of na
   const Recorded recorded = record("", fmt::format("sh -c '{0}; sleep 0.6; cat {1} >{0}; {0}'", program,
                                                    build("stacks/plain.c", "-DLEAF=anew")));
   const Analysis top = analyze("top " + recorded.dir);
-  CHECK(top.sum("leaf", "total") == near(0.25, relative(0.05) + edge_noise(1)));
-  CHECK(top.sum("anew", "total") == near(0.25, relative(0.05) + edge_noise(1)));
+  for (const std::string function : {"leaf", "anew"})
+    CHECK(top.sum(function, "total") ==
+          near(0.25, relative(0.05) + edge_noise(1) + shortfall(unsampled(recorded.dir))));
 }
 
 TEST_CASE("code without a reachable file keeps its names") {

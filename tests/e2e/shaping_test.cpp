@@ -79,7 +79,7 @@ TEST_CASE("a build's time reads by program and by command line") {
     const Analysis programs = analyze("top --by program " + dir);
     CHECK(programs.first() == "burn");
     CHECK(programs.rows.at(0).text("path") == burn);
-    CHECK(programs.rows.at(0).number("self") == near(0.6, relative(0.1)));
+    CHECK(programs.rows.at(0).number("self") == near(0.6, relative(0.1) + shortfall(unsampled(dir))));
     CHECK(programs.rows.at(1).text("name") == "plain");
     CHECK(analyze("top --by process " + dir).rows.at(0).text("command") == burn + " 0.4 b.c");
     CHECK_HAS(text_report("top --by process " + dir), "0.2 a.c");

@@ -13,16 +13,22 @@
 
 namespace candor::testing {
 
-/// The allowed difference is `amount` plus `fraction` of the expected value.
+/// The allowed difference is `amount` plus `fraction` of the expected value. A lower value gets `shortfall`
+/// too.
 struct Tolerance {
   double amount = 0;
   double fraction = 0;
+  double shortfall = 0;
 
-  Tolerance operator+(Tolerance other) const { return {amount + other.amount, fraction + other.fraction}; }
+  Tolerance operator+(Tolerance other) const {
+    return {amount + other.amount, fraction + other.fraction, shortfall + other.shortfall};
+  }
 };
 
 constexpr Tolerance absolute(double amount) { return {.amount = amount}; }
 constexpr Tolerance relative(double fraction) { return {.fraction = fraction}; }
+/// For a sampled time, which may lack what the result itself declares to be unsampled.
+constexpr Tolerance shortfall(double amount) { return {.shortfall = amount}; }
 
 /// For values that are equal but for floating-point rounding.
 inline constexpr Tolerance rounding{.amount = 1e-12, .fraction = 1e-9};
@@ -41,18 +47,22 @@ inline Tolerance count_noise(double samples) { return relative(standard_errors /
 struct Near {
   double expected;
   double allowed;
+  double shortfall;
 
   // A bound that comes from no samples is infinite, and must not pass everything.
   friend bool operator==(double value, const Near& range) {
-    return std::isfinite(range.allowed) && std::abs(value - range.expected) <= range.allowed;
+    const double error = value - range.expected;
+    return std::isfinite(range.allowed) && error <= range.allowed &&
+           -error <= range.allowed + range.shortfall;
   }
   friend std::ostream& operator<<(std::ostream& out, const Near& range) {
-    return out << range.expected << " +- " << range.allowed;
+    out << range.expected << " +- " << range.allowed;
+    return range.shortfall > 0 ? out << " - " << range.shortfall : out;
   }
 };
 
 inline Near near(double expected, Tolerance tolerance) {
-  return {expected, tolerance.amount + tolerance.fraction * std::abs(expected)};
+  return {expected, tolerance.amount + tolerance.fraction * std::abs(expected), tolerance.shortfall};
 }
 
 }  // namespace candor::testing

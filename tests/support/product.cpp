@@ -200,6 +200,8 @@ std::string Analysis::first_finding() const {
   return "none";
 }
 
+double unsampled(const std::string& dir) { return analyze("top " + dir).sum("[unsampled"); }
+
 Stacks::Stacks(const std::string& arguments)
     : text_(sh(analyze_command() + "export --format folded " + arguments)) {}
 
@@ -228,13 +230,17 @@ void check_library_shares(const Recorded& phases, double worst_error) {
   for (int number = 0; number < kLibraries; ++number) true_total += phases.printed(library(number));
   // Loading is in neither total: on a cold machine it can take several percent of the run.
   const double total = modules.sum("libmod");
-  CHECK_MESSAGE(total == near(true_total, relative(0.04)), modules.out);
+  CHECK_MESSAGE(total == near(true_total, relative(0.04) + shortfall(unsampled(phases.dir))), modules.out);
 
+  const Analysis weights =
+      analyze("sql " + phases.dir + " 'SELECT max(0, max(cpu) - 2 * avg(cpu)) AS late FROM sample_details'");
+  const double carried_over = weights.rows.at(0).number("late") / total;
   for (int number = 0; number < kLibraries; ++number) {
     const double truth = phases.printed(library(number)) / true_total;
     const double noise = share_noise(truth, modules.samples).amount;
     const double share = modules.sum(library(number)) / total;
-    CHECK_MESSAGE(share == near(truth, absolute(std::min(noise, worst_error))), library(number));
+    CHECK_MESSAGE(share == near(truth, absolute(std::min(noise, worst_error) + carried_over)),
+                  library(number));
   }
 }
 

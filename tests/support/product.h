@@ -85,6 +85,9 @@ struct Analysis : Outcome {
 };
 /// Adds `--format json`, and requires a report.
 Analysis analyze(const std::string& arguments, const How& how = {});
+/// The CPU seconds that a result says have no sample. A virtual machine that is held up adds to them at
+/// random.
+double unsampled(const std::string& dir);
 
 /// Stacks as the folded export has them, without the time that was not sampled.
 class Stacks {
@@ -99,7 +102,7 @@ class Stacks {
 };
 
 /// Compares each library's share with the truth that `phases` printed. It may be off by the noise of its
-/// samples, and never by more than `worst_error`.
+/// samples, up to `worst_error`, and by the time that one late sample has carried over from others.
 void check_library_shares(const Recorded& phases, double worst_error);
 
 /// How far the time of one function may be from the truth, if it ran in `stretches` unbroken pieces. The
