@@ -1,4 +1,4 @@
-candor_library(candor_testing SOURCES main.cpp scratch.cpp LINKS candor_format doctest::doctest)
+candor_library(candor_testing SOURCES main.cpp scratch.cpp LINKS candor_host doctest::doctest)
 
 # For the end-to-end tests
 candor_library(candor_harness SOURCES listing.cpp process.cpp product.cpp
