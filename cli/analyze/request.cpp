@@ -164,6 +164,8 @@ void add_symbol_options(CLI::App& app, IndexSettings& index) {
   options.path("--sysroot", "DIR", "A copy of the recorded machine's files",
                [&](const std::string& text) { index.search.sysroot = existing_folder(text); });
   app.add_flag("--rebuild", index.rebuild, "Index again, as after installing debug files");
+  app.add_flag_callback(
+      "--interpreter-frames", [&] { index.fold_interpreter = false; }, "Show Python's own native frames too");
 }
 
 void add_parallel_options(CLI::App& app, IndexSettings& index) {

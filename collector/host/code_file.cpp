@@ -25,7 +25,8 @@ CodeFile::CodeFile(std::string path, FileJob<OpenFile> opening, bool is_known_by
       opening_(std::move(opening)),
       is_known_by_id_(is_known_by_id) {}
 
-CodeFile::Identity CodeFile::read_identity(const OpenFile& file, bool is_known_by_id) {
+CodeFile::Identity CodeFile::read_identity(const OpenFile& file, const std::string& path,
+                                           bool is_known_by_id) {
   Identity identity{file, file.read_headers()};
   if (!identity.headers) return identity;
   identity.build_id = identity.headers->build_id();
@@ -33,14 +34,17 @@ CodeFile::Identity CodeFile::read_identity(const OpenFile& file, bool is_known_b
     identity.content_hash = identity.headers->content_hash();
   else if (!is_known_by_id)
     identity.content_hash = identity.headers->code_hash();
+  identity.python = find_python(*identity.headers, path);
   return identity;
 }
 
 bool CodeFile::identify(FileThread& files) {
   if (identified_) return true;
   if (!files.await(opening_)) return false;
-  const Identity* identity = files.load(
-      identifying_, [file = opening_.get(), by_id = is_known_by_id_] { return read_identity(file, by_id); });
+  const Identity* identity =
+      files.load(identifying_, [file = opening_.get(), path = module_.path, by_id = is_known_by_id_] {
+        return read_identity(file, path, by_id);
+      });
   if (!identity) return false;
   identity_ = *identity;
   identified_ = true;

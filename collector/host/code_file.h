@@ -8,6 +8,7 @@
 
 #include "collector/host/file_thread.h"
 #include "collector/host/procfs.h"
+#include "collector/host/python_binary.h"
 #include "schemas/elf/elf_file.h"
 #include "schemas/format/trace.h"
 
@@ -36,6 +37,7 @@ struct JitProcess {
 struct JitFiles {
   std::vector<JitProcess> processes;  // The one that runs the code, and then those that it was forked from
   FileJob<std::shared_ptr<const Fd>> temporary_folder;
+  bool is_in_python = false;
 };
 
 /// Its headers are read on first use, since most mapped files are never sampled. Used by the loop thread
@@ -56,9 +58,10 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
   /// Stands in for this until then: the same path, with file offsets for addresses.
   CodeFile& unidentified();
 
-  /// These three hold once it has been identified.
+  /// These four hold once it has been identified.
   const Module& module() const { return module_; }
   const OpenFile& file() const { return identity_.file; }
+  const std::optional<PythonBinary>& python() const { return identity_.python; }
   /// What to add to an offset in the given mapping of the file to get a module address.
   uint64_t offset_to_address(uint64_t offset, uint64_t size) const;
 
@@ -76,9 +79,10 @@ class CodeFile : public std::enable_shared_from_this<CodeFile> {
     std::shared_ptr<const ElfFile> headers;
     std::string build_id;
     uint64_t content_hash = 0;
+    std::optional<PythonBinary> python;
   };
 
-  static Identity read_identity(const OpenFile& file, bool is_known_by_id);
+  static Identity read_identity(const OpenFile& file, const std::string& path, bool is_known_by_id);
 
   uint32_t serial_;
   Module module_;

@@ -30,6 +30,9 @@ class Host {
   /// On the clock of the source's events.
   virtual Nanos now() const = 0;
 
+  /// Whether the processes run on this machine, now.
+  virtual bool is_live() const { return false; }
+
   virtual std::optional<ProcessStatus> status(uint32_t /*pid*/) const { return std::nullopt; }
   /// Only if it is known to be.
   virtual bool is_gone(TaskId /*thread*/) const { return false; }

@@ -22,6 +22,7 @@ std::optional<uint32_t> last_number(uint32_t pid, std::string_view field) {
 class LiveHost final : public Host {
  public:
   Nanos now() const override { return candor::now(); }
+  bool is_live() const override { return true; }
   std::optional<ProcessStatus> status(uint32_t pid) const override { return process_status(pid); }
   std::string thread_name(uint32_t tid) const override { return candor::thread_name(tid); }
   std::string program_path(uint32_t tid) const override { return candor::program_path(tid); }

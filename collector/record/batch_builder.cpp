@@ -1,5 +1,7 @@
 #include "collector/record/batch_builder.h"
 
+#include <algorithm>
+
 namespace candor {
 namespace {
 
@@ -95,10 +97,30 @@ uint32_t BatchBuilder::user_stack_id(const WholeStack& stack, RecentIds& recent)
   return node;
 }
 
+uint32_t BatchBuilder::python_node_id(uint32_t parent, const PythonFrame& frame) {
+  const uint32_t function = frame.is_gap() ? 0 : tables_.python_functions.intern(*frame.function);
+  const uint32_t location = tables_.locations.intern({module_id(python_), frame.line, function});
+  return tables_.nodes.intern({parent, location});
+}
+
+/// Each Python frame comes after the native frame that runs it.
+uint32_t BatchBuilder::mixed_stack_id(const WholeStack& stack) {
+  uint32_t node = 0;
+  uint32_t depth = 0;
+  auto python = stack.python.begin();
+  for (const std::span<const Frame> part : {stack.outer, stack.inner})
+    for (auto frame = part.rbegin(); frame != part.rend(); ++frame, ++depth) {
+      node = node_id(node, frame->place.code ? *frame->place.code : unmapped_, frame->place.address);
+      for (; python != stack.python.end() && python->depth == depth; ++python)
+        node = python_node_id(node, *python);
+    }
+  return node;
+}
+
 void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
                        std::span<const uint64_t> counters) {
   RecentIds& recent = recent_ids(task);
-  uint32_t node = user_stack_id(stack, recent);
+  uint32_t node = stack.python.empty() ? user_stack_id(stack, recent) : mixed_stack_id(stack);
   for (size_t depth = stack.kernel.size(); depth-- > 0;) {
     const bool is_return_address = depth > 0;
     node = node_id(node, kernel_, stack.kernel[depth] - (is_return_address ? 1 : 0));
@@ -114,12 +136,13 @@ void BatchBuilder::add(const Task& task, Sample sample, const WholeStack& stack,
   ++samples_;
   cpu_time_ += sample.weight;
   if (kind_of(sample.end) == StackKind::partial) ++partial_stacks_;
+  if (std::ranges::any_of(stack.python, &PythonFrame::is_gap)) cpu_time_with_python_gaps_ += sample.weight;
 }
 
 bool BatchBuilder::full() const {
   return events_.samples.size() >= kMaxSamples || tables_.nodes.size() >= kMaxNodes ||
          tables_.threads.size() >= kMaxNamedRows || tables_.modules.size() >= kMaxNamedRows ||
-         tables_.marker_names.size() >= kMaxNamedRows;
+         tables_.marker_names.size() >= kMaxNamedRows || tables_.python_functions.size() >= kMaxNamedRows;
 }
 
 Batch BatchBuilder::take() {

@@ -38,6 +38,7 @@ class BatchBuilder {
   uint64_t samples() const { return samples_; }
   Nanos cpu_time() const { return cpu_time_; }
   uint64_t partial_stacks() const { return partial_stacks_; }
+  Nanos cpu_time_with_python_gaps() const { return cpu_time_with_python_gaps_; }
 
   Nanos relative(Nanos time) const { return std::max<Nanos>(time - origin_, 0); }
 
@@ -55,6 +56,8 @@ class BatchBuilder {
 
   RecentIds& recent_ids(const Task& task);
   uint32_t user_stack_id(const WholeStack& stack, RecentIds& recent);
+  uint32_t mixed_stack_id(const WholeStack& stack);
+  uint32_t python_node_id(uint32_t parent, const PythonFrame& frame);
   uint32_t node_id(uint32_t parent, CodeFile& code, uint64_t address);
   uint32_t module_id(CodeFile& code);
   NameSource name_source(const CodeFile& code) const;
@@ -69,10 +72,12 @@ class BatchBuilder {
   PerTask<RecentIds> recent_;
   CodeFile kernel_{Module{ModuleKind::kernel, "[kernel]"}};
   CodeFile unmapped_{Module{ModuleKind::unmapped, "[unknown]"}};
+  CodeFile python_{python_module()};
   MarkerName marker_name_;  // Reused, so that a lookup allocates nothing
   uint64_t samples_ = 0;
   Nanos cpu_time_ = 0;
   uint64_t partial_stacks_ = 0;
+  Nanos cpu_time_with_python_gaps_ = 0;
 };
 
 }  // namespace candor

@@ -36,10 +36,14 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
       moves_(host, tasks_),
       rules_(files_),
       stopped_stacks_(host, tasks_, rules_, run_.abilities.mappings),
-      stacks_(host, rules_, stopped_stacks_),
+      python_(host,
+              [&ledger](const std::string& which) {
+                ledger.record({.cause = Cause::python_unsupported, .detail = which});
+              }),
+      stacks_(host, rules_, stopped_stacks_, python_),
       locks_(host),
       waits_(
-          host, tasks_, stopped_stacks_, locks_,
+          host, tasks_, stopped_stacks_, python_, locks_,
           [this](Task& task, const Sample& wait, const WholeStack& stack) { add_sample(task, wait, stack); }),
       batch_(host, run_),
       activity_(run_.abilities.context_switches),
@@ -62,6 +66,7 @@ void Recorder::tell_stages_if_recording() {
 
 void Recorder::drain() {
   stacks_.begin_round();
+  python_.begin_round();
   drained_ = source_.drain(*this);
   read_markers(drained_);
   // Records from before the loss may have been replayed over what the host said.
@@ -102,7 +107,8 @@ Nanos Recorder::poll_interval() const {
   const bool markers_are_coming = drained_ - last_marker_ < kPollInterval;
   const bool run_is_young = batch_.relative(drained_) < kYoungRun;
   if (stacks_.wants_more_snapshots(drained_) || markers_are_coming || run_is_young) return kFastPollInterval;
-  return stacks_.is_recovering(drained_) ? kRecoveryPollInterval : kPollInterval;
+  const bool reads_memory = stacks_.is_recovering(drained_) || python_.wants_more_reads(drained_);
+  return reads_memory ? kRecoveryPollInterval : kPollInterval;
 }
 
 void Recorder::flush() {
@@ -131,6 +137,7 @@ void Recorder::submit() {
   }
   writer_.submit(batch_.take());
   stacks_.sweep(drained_);
+  python_.sweep();
   files_.sweep();
   rules_.sweep();
 }
@@ -148,6 +155,7 @@ void Recorder::change_state(State state, Nanos time) {
 
 void Recorder::stop_source() {
   stacks_.begin_round();
+  python_.begin_round();
   source_.stop(*this);
   ledger_.update([&](Manifest& manifest) { manifest.counter_scales = source_.counter_scales(); });
   drained_ = host_.now();
@@ -314,6 +322,7 @@ void Recorder::on_task_end(Task& task, Nanos time) {
   waits_.leave(task, time);
   activity_.leave(task, time, run_.period, young_.take_pooled_time(task.id.tid, time));
   stacks_.forget(task);
+  python_.forget(task);
   bindings_.forget(task);
   marker_reach_.forget(task);
   batch_.forget(task);

@@ -104,6 +104,7 @@ class Recorder final : private EventSink {
   MoveWatch moves_;
   RuleCache rules_;
   StoppedStacks stopped_stacks_;
+  PythonStacks python_;
   StackTaker stacks_;
   Locks locks_;
   Waits waits_;

@@ -12,13 +12,16 @@ std::string closing_words(const Manifest& manifest, const BatchBuilder& batches,
   std::set<Cause> causes = judge({batches.samples(), batches.partial_stacks(), all_cpu, unsampled});
   for (const Loss& loss : manifest.losses) causes.insert(loss.cause);
   if (ring.thinned()) causes.insert(Cause::limit_reached);
+  const double python_gaps =
+      to_seconds(batches.cpu_time_with_python_gaps()) / to_seconds(std::max<Nanos>(all_cpu, 1));
+  causes.insert(Cause::python_frames_partial);
 
   Severity worst = Severity::note;
   std::vector<std::string_view> names;
   for (const Cause cause : causes) {
-    const CauseInfo& info = describe(cause);
-    worst = std::max(worst, info.severity);
-    if (info.severity != Severity::note) names.push_back(info.name);
+    const Severity severity = severity_of(cause, cause == Cause::python_frames_partial ? python_gaps : 0);
+    worst = std::max(worst, severity);
+    if (severity != Severity::note) names.push_back(describe(cause).name);
   }
   const std::string reasons = names.empty() ? "" : fmt::format(" ({})", fmt::join(names, ", "));
   return fmt::format("{} samples in {}, {}, {}{}", batches.samples(), format_duration(manifest.end),

@@ -46,6 +46,10 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   if (stack.end == StackEnd::exact && cursor.inferred) stack.end = StackEnd::recovered;
   stack.frame_pointers = cursor.frame_pointers;
   stack.inner = frames_;
+  if (raw.stopped)
+    python_.add_stopped(task, stack);
+  else
+    python_.add_sampled(task, raw, code, stack);
   return stack;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/sources/source.h"
+#include "collector/stacks/python/python_stacks.h"
 #include "collector/stacks/recovery.h"
 #include "collector/stacks/stopped_stacks.h"
 #include "collector/stacks/whole_stack.h"
@@ -11,8 +12,8 @@ namespace candor {
 
 class StackTaker {
  public:
-  StackTaker(const Host& host, RuleCache& rules, StoppedStacks& stopped)
-      : host_(host), rules_(rules), stopped_(stopped) {}
+  StackTaker(const Host& host, RuleCache& rules, StoppedStacks& stopped, PythonStacks& python)
+      : host_(host), rules_(rules), stopped_(stopped), python_(python) {}
 
   /// Call before the source is drained. A snapshot then comes after every sample of its round.
   void begin_round() { ++round_; }
@@ -39,6 +40,7 @@ class StackTaker {
   const Host& host_;
   RuleCache& rules_;
   StoppedStacks& stopped_;
+  PythonStacks& python_;
   PerTask<ThreadRecovery> recoveries_;
   std::vector<Frame> frames_;
   uint64_t round_ = 0;

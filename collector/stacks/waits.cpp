@@ -90,6 +90,9 @@ void Waits::read_stack(Task& task, ThreadWait& wait) {
   cursor.registers.set(arch::kStackPointer, blocked->sp);
   cursor.registers.set(arch::kProgramCounter, blocked->pc);
   wait.end = stopped_.read(task, cursor, wait.frames);
+  WholeStack stack{.inner = wait.frames, .end = wait.end};
+  python_.add_stopped(task, stack);
+  wait.python.assign(stack.python.begin(), stack.python.end());
   wait.read_at = host_.now();
   if (blocked->mutex != 0) locks_.start_waiting(task, blocked->mutex, wait.began);
   wait.modules.clear();
@@ -121,8 +124,9 @@ void Waits::emit_unread_time(Task& task, Nanos time) {
 void Waits::emit(Task& task, Nanos time, Nanos length, bool with_stack) {
   if (length == 0 || !recording_) return;
   const ThreadWait& wait = waits_[task];
-  const WholeStack stack = with_stack ? WholeStack{.inner = wait.frames, .end = wait.end}
-                                      : WholeStack{.end = StackEnd::brief_wait};
+  const WholeStack stack = with_stack
+                               ? WholeStack{.inner = wait.frames, .end = wait.end, .python = wait.python}
+                               : WholeStack{.end = StackEnd::brief_wait};
   output_(task, {.time = time, .weight = length, .kind = SampleKind::wait}, stack);
 }
 

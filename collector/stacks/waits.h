@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "collector/stacks/locks.h"
+#include "collector/stacks/python/python_stacks.h"
 #include "collector/stacks/stopped_stacks.h"
 #include "collector/stacks/whole_stack.h"
 
@@ -23,8 +24,14 @@ class Waits {
   /// Gets each stretch of waiting, as a sample of kind `wait`.
   using Output = std::function<void(Task&, const Sample&, const WholeStack&)>;
 
-  Waits(const Host& host, TaskTable& table, StoppedStacks& stopped, Locks& locks, Output output)
-      : host_(host), table_(table), stopped_(stopped), locks_(locks), output_(std::move(output)) {}
+  Waits(const Host& host, TaskTable& table, StoppedStacks& stopped, PythonStacks& python, Locks& locks,
+        Output output)
+      : host_(host),
+        table_(table),
+        stopped_(stopped),
+        python_(python),
+        locks_(locks),
+        output_(std::move(output)) {}
 
   void block(Task& task, Nanos time);
   void wake(Task& task, Nanos time);
@@ -49,6 +56,7 @@ class Waits {
     std::optional<Nanos> read_at;  // When the stack below was read, in this wait
     std::vector<Frame> frames;
     std::vector<std::shared_ptr<CodeFile>> modules;  // Keeps those of `frames` alive
+    std::vector<PythonFrame> python;
     StackEnd end = StackEnd::exact;
 
     /// The source lags, so the thread may have woken before its stack was read.
@@ -62,6 +70,7 @@ class Waits {
   const Host& host_;
   TaskTable& table_;
   StoppedStacks& stopped_;
+  PythonStacks& python_;
   Locks& locks_;
   Output output_;
   PerTask<ThreadWait> waits_;

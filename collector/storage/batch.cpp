@@ -10,6 +10,8 @@ size_t Batch::memory() const {
   bytes += trace.locations.size() * sizeof(Location);
   bytes += trace.threads.size() * sizeof(Thread);
   for (const MarkerName& row : trace.marker_names) bytes += sizeof(MarkerName) + row.name.size();
+  for (const PythonFunction& row : trace.python_functions)
+    bytes += sizeof row + row.name.size() + row.file.size();
   for (const Module& module : trace.modules)
     bytes += sizeof(Module) + sizeof(NameSource) + module.path.size();
   return bytes;

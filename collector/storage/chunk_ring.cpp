@@ -20,6 +20,7 @@ constexpr uint64_t kFolderBytesPerChunk = 64;
 // These bound the memory that thinning needs, and what one damaged block can take with it.
 constexpr size_t kSamplesPerChunk = size_t{1} << 16;
 constexpr size_t kNodesPerChunk = size_t{1} << 18;
+constexpr size_t kPythonFunctionsPerChunk = size_t{1} << 12;
 constexpr Nanos kLongestChunk = 60 * kSecond;
 
 uint64_t round_down_to_blocks(uint64_t bytes) { return bytes / kDiskBlock * kDiskBlock; }
@@ -95,7 +96,8 @@ bool ChunkRing::is_too_much_for_open_chunk(const Extent& more) const {
   const bool too_many_samples = open_->writer.samples() + more.samples > kSamplesPerChunk;
   const bool too_many_nodes = open_->writer.nodes() > kNodesPerChunk;
   const bool too_long = more.end - open_->stored.extent.start > kLongestChunk;
-  return too_many_samples || too_many_nodes || too_long;
+  const bool too_many_functions = open_->writer.python_functions() > kPythonFunctionsPerChunk;
+  return too_many_samples || too_many_nodes || too_many_functions || too_long;
 }
 
 ChunkRing::Open& ChunkRing::open_chunk() {
@@ -268,8 +270,9 @@ std::optional<std::string> ChunkRing::merge(const Stored& first, const Stored& s
     const size_t removed = count - kept.samples.size();
     ChunkWriter writer(run_, {run_.id, first.id.first, second.id.last}, thinned_away + removed);
     std::string bytes = writer.encode(both, kept, true);
-    const bool fits =
-        bytes.size() <= limit && writer.samples() <= kSamplesPerChunk && writer.nodes() <= kNodesPerChunk;
+    const bool fits = bytes.size() <= limit && writer.samples() <= kSamplesPerChunk &&
+                      writer.nodes() <= kNodesPerChunk &&
+                      writer.python_functions() <= kPythonFunctionsPerChunk;
     if (!fits) continue;
     thinned_ |= removed > 0;
     if (names < count_marker_names(both.events))

@@ -13,6 +13,7 @@ constexpr size_t kMaxMappings = size_t{1} << 17;
 AddressSpace AddressSpace::fork(uint32_t pid, Nanos start) {
   AddressSpace child(*files_, pid, start);
   child.mappings_ = mappings_;
+  child.python_ = python_;
   if (anonymous_) child.anonymous_ = files_->anonymous(pid, start, anonymous_.get());
   for (auto& [end, mapping] : child.mappings_) {
     mapping.used = false;
@@ -57,12 +58,15 @@ bool AddressSpace::resolve(Mapping& mapping) {
   mapping.resolved = true;
   if (mapping.code == anonymous_) {
     files_->find_jit_files(*anonymous_);
+    anonymous_->jit.is_in_python = python_.code != nullptr;
     mapping.bias = 0;
     return true;
   }
   const uint64_t first_offset = mapping.start + mapping.to_offset;
   mapping.bias =
       mapping.to_offset + mapping.code->offset_to_address(first_offset, mapping.end - mapping.start);
+  if (mapping.code->python()) python_ = {mapping.code, mapping.bias};
+  if (python_.code && anonymous_) anonymous_->jit.is_in_python = true;
   return true;
 }
 

@@ -11,6 +11,12 @@
 
 namespace candor {
 
+/// The file that holds a process's Python interpreter.
+struct MappedPython {
+  std::shared_ptr<CodeFile> code;  // Null if none has been met
+  uint64_t bias = 0;               // Added to an address, gives the module address
+};
+
 /// The kernel reports no unmapping, so a mapping lasts until another takes its addresses.
 class AddressSpace {
  public:
@@ -35,6 +41,9 @@ class AddressSpace {
   /// Where mappings are not reported: whether those that `find` has used since the last call are still
   /// in place. That takes a system call for each, and is much cheaper than reading them all again.
   bool confirm_used(uint32_t tid);
+
+  /// Known once `find` has been asked for an address in it.
+  const MappedPython& python() const { return python_; }
 
   CodeAddress find(uint64_t pc, Nanos time) {
     if (!recent_ || !recent_->contains(pc)) recent_ = mapping_at(pc);
@@ -81,6 +90,7 @@ class AddressSpace {
   Nanos start_;
   Mappings mappings_;  // Disjoint
   std::shared_ptr<CodeFile> anonymous_;
+  MappedPython python_;
   Mapping* recent_ = nullptr;
   std::vector<uint64_t> used_;  // An address in each mapping that `find` has marked
 };

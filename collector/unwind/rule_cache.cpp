@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collector/unwind/python_trampoline.h"
+
 namespace candor {
 namespace {
 
@@ -15,7 +17,10 @@ constexpr size_t kTableBudget = 24 * kMiB;
 }  // namespace
 
 RuleCache::RuleCache(CodeFiles& files)
-    : files_(files.thread()), search_(files.host().search_paths()), entries_(kFirstEntries) {}
+    : host_(files.host()),
+      files_(files.thread()),
+      search_(files.host().search_paths()),
+      entries_(kFirstEntries) {}
 
 RuleCache::Entry* RuleCache::set_of(uint64_t tag, uint64_t address) {
   return &entries_[hash_mix(tag, address) * kWays & (entries_.size() - 1)];
@@ -35,6 +40,9 @@ const CodeMap::Site& RuleCache::add(uint64_t tag, CodeAddress place, bool is_ret
   if (tables)
     found = from_code ? tables->rule_in_code(place.address, is_return, scratch_)
                       : tables->rule_at(place.address, is_return, scratch_);
+  if (const JitFiles& jit = place.code->jit; jit.is_in_python)
+    found =
+        FoundRule{python_trampoline_rule(host_, jit.processes.front().pid, place.address).value_or(Rule())};
   const ModuleKind kind = place.code->module().kind;
   if (!found) {
     // The file is slow. This stack ends here, and the next one asks again.

@@ -38,6 +38,7 @@ class RuleCache {
   Entry* set_of(uint64_t tag, uint64_t address);
   const CodeMap::Site& add(uint64_t tag, CodeAddress place, bool is_return, bool from_code);
 
+  const Host& host_;
   FileThread& files_;
   SearchPaths search_;
   std::unordered_map<uint32_t, Tables> tables_;  // By the file's serial

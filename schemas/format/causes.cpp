@@ -163,6 +163,13 @@ constexpr CauseInfo kCauses[] = {
      "kernel.kptr_restrict hides the kernel's addresses from this user, so its functions have no names",
      "Record with CAP_SYSLOG too, and kernel.kptr_restrict below 2; or set it to 0 and "
      "kernel.perf_event_paranoid to 1."},
+    {python_frames_partial, "python_frames_partial", note, "",
+     "Some Python frames could not be established, mostly of short or rare calls, so those have too little "
+     "time",
+     "--sampler ptrace reads them exactly, since it stops the program for each sample."},
+    {python_unsupported, "python_unsupported", note, "",
+     "A Python interpreter could not be read, so its stacks have only native frames",
+     "Record CPython 3.9 to 3.14, with the GIL, where the collector may read its memory."},
 };
 
 constexpr bool in_order() {
@@ -184,7 +191,8 @@ const CauseInfo& describe(Cause cause) {
 Severity severity_of(Cause cause, std::optional<double> share) {
   constexpr double kLargeShare = 0.1;
   const bool is_large = share.value_or(0) > kLargeShare;
-  const bool goes_by_share = cause == workers_unjoined || cause == debug_info_unreadable;
+  const bool goes_by_share =
+      cause == workers_unjoined || cause == debug_info_unreadable || cause == python_frames_partial;
   return goes_by_share && is_large ? Severity::degraded : describe(cause).severity;
 }
 

@@ -72,6 +72,8 @@ enum class Cause : uint16_t {
   shared_code,
   debug_info_unreadable,
   kernel_names_hidden,
+  python_frames_partial,
+  python_unsupported,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -36,6 +36,7 @@ class ChunkWriter {
   size_t samples() const { return samples_; }
   /// The rows of its two trees: stacks and marker names.
   size_t nodes() const { return tables_.nodes.size() + tables_.marker_names.size(); }
+  size_t python_functions() const { return tables_.python_functions.size(); }
 
  private:
   Run run_;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxNamedRows = size_t{1} << 18;  // Modules and threads, which take more memory
 constexpr size_t kMaxPlainBytes = 4 * kMaxRecordBytes;
-constexpr size_t kMaxUserAndKernelFrames = kMaxStackFrames + kMaxKernelFrames;
+constexpr size_t kMaxFramesOfAllKinds = kMaxStackFrames + kMaxKernelFrames + kMaxPythonFrames;
 
 ChunkId id_of(wire::Block::Reader block) {
   if (block.getFirstSequence() > block.getLastSequence() || block.getLastSequence() == UINT32_MAX)
@@ -56,6 +56,14 @@ std::vector<MarkerName> read_marker_names(wire::Block::Reader block) {
   return names;
 }
 
+std::vector<PythonFunction> read_python_functions(wire::Block::Reader block) {
+  std::vector<PythonFunction> functions;
+  for (const auto in : block.getPythonFunctions())
+    functions.push_back(
+        {std::string(to_view(in.getName())), std::string(to_view(in.getFile())), in.getFirstLine()});
+  return functions;
+}
+
 /// Adds one block to `chunk`, or throws and leaves it as it was.
 void add_block(wire::Block::Reader block, Chunk& chunk) {
   Trace& trace = chunk.trace;
@@ -63,7 +71,9 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
       size_after(trace.modules, block.getFirstModule(), block.getModules().size(), kMaxNamedRows);
   std::vector<Module> modules;
   for (const auto in : block.getModules()) {
-    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::version_1_marker));
+    require(in.getKind() <= static_cast<uint8_t>(ModuleKind::python));
+    require(in.getKind() != static_cast<uint8_t>(ModuleKind::version_1_marker) ||
+            names_markers_by_nodes(block));
     modules.push_back({static_cast<ModuleKind>(in.getKind()), std::string(to_view(in.getPath())),
                        std::string(to_view(in.getBuildId())), in.getContentHash()});
   }
@@ -77,10 +87,15 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
                        in.getCreator(), in.getAllowedCpus(), std::string(to_view(in.getProgram())),
                        std::string(to_view(in.getCommand()))});
 
+  const size_t function_count = size_after(trace.python_functions, block.getFirstPythonFunction(),
+                                           block.getPythonFunctions().size(), kMaxNamedRows);
+  std::vector<PythonFunction> functions = read_python_functions(block);
+
   std::vector<Location> locations = decode_locations(to_view(block.getLocations()));
   const size_t location_count =
       size_after(trace.locations, block.getFirstLocation(), locations.size(), kMaxTableRows);
-  for (const Location& location : locations) require(location.module < module_count);
+  for (const Location& location : locations)
+    require(location.module < module_count && location.python_function < function_count);
 
   std::vector<StackNode> nodes =
       decode_nodes(to_view(block.getNodes()), block.getFirstNode(), block.getFirstLocation());
@@ -109,6 +124,7 @@ void add_block(wire::Block::Reader block, Chunk& chunk) {
 
   extend(trace.modules, module_count, modules);
   extend(trace.threads, thread_count, threads);
+  extend(trace.python_functions, function_count, functions);
   extend(trace.locations, location_count, locations);
   extend(trace.nodes, node_count, nodes);
   extend(trace.marker_names, marker_name_count, marker_names, {0, kDamagedMarkerName});
@@ -162,7 +178,7 @@ void mark_damaged_stacks(Chunk& chunk) {
   std::vector<bool> lost(trace.nodes.size());
   for (size_t id = 1; id < trace.nodes.size(); ++id) {
     StackNode& node = trace.nodes[id];
-    if (depth[node.parent] == kMaxUserAndKernelFrames) {
+    if (depth[node.parent] == kMaxFramesOfAllKinds) {
       node = {};
       chunk.damaged = true;
     }

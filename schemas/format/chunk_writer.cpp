@@ -53,6 +53,16 @@ void write_marker_names(std::span<const MarkerName> names, wire::Block::Builder 
   }
 }
 
+void write_python_functions(std::span<const PythonFunction> functions, wire::Block::Builder block) {
+  if (functions.empty()) return;
+  auto out = block.initPythonFunctions(functions.size());
+  for (unsigned i = 0; i < out.size(); ++i) {
+    out[i].setName(to_data(functions[i].name));
+    out[i].setFile(to_data(functions[i].file));
+    out[i].setFirstLine(functions[i].first_line);
+  }
+}
+
 template <class T>
 std::span<const T> since(const Interner<T>& table, uint32_t first) {
   return std::span(table.values()).subspan(first);
@@ -75,6 +85,7 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
   block.setFirstLocation(tables_.locations.size());
   block.setFirstNode(tables_.nodes.size());
   block.setFirstMarkerName(tables_.marker_names.size());
+  block.setFirstPythonFunction(tables_.python_functions.size());
 
   Events ordered = events.pick(events.by_thread());
   ordered.memory = events.memory;
@@ -84,6 +95,7 @@ std::string ChunkWriter::encode(const Trace& source, const Events& events, bool 
   write_modules(since(tables_.modules, block.getFirstModule()), block);
   write_threads(since(tables_.threads, block.getFirstThread()), block, room_for_commands_);
   write_marker_names(since(tables_.marker_names, block.getFirstMarkerName()), block);
+  write_python_functions(since(tables_.python_functions, block.getFirstPythonFunction()), block);
   block.setLocations(to_data(encode_locations(since(tables_.locations, block.getFirstLocation()))));
   block.setNodes(to_data(encode_nodes(since(tables_.nodes, block.getFirstNode()), block.getFirstNode(),
                                       block.getFirstLocation())));

@@ -1,5 +1,6 @@
 #include "schemas/format/columns.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -89,6 +90,8 @@ std::string encode_locations(std::span<const Location> locations) {
   for (const Location& location : locations) out.put(location.module);
   std::unordered_map<uint32_t, uint64_t> previous;
   for (const Location& location : locations) out.put_delta(location.address, previous[location.module]);
+  if (std::ranges::any_of(locations, &Location::python_function))
+    for (const Location& location : locations) out.put(location.python_function);
   return out.take();
 }
 
@@ -98,6 +101,8 @@ std::vector<Location> decode_locations(std::string_view bytes) {
   for (Location& location : locations) location.module = in.get(kMaxTableRows);
   std::unordered_map<uint32_t, uint64_t> previous;
   for (Location& location : locations) location.address = in.get_delta(previous[location.module]);
+  if (in.at_end()) return locations;
+  for (Location& location : locations) location.python_function = in.get(kMaxTableRows);
   return locations;
 }
 

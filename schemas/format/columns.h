@@ -3,7 +3,8 @@
 // Each table is its row count, then one column after another. "Delta" is the zigzag-coded difference
 // from the row before.
 //
-//   locations  module; delta of address, within its module
+//   locations  module; delta of address, within its module; only where any row has one, the Python
+//              function
 //   nodes      own id minus parent; location, or 0 for one more than the highest so far
 //   samples    delta of thread; delta of the delta of time (µs); delta of stack; delta of weight;
 //              preempted (µs); cpu; runnable; kind + 8 * frame_pointers + 16 * end; delta of region;

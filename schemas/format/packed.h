@@ -20,7 +20,7 @@ struct SourceFrame {
   bool inlined = false;      // Into the next frame
   bool named = true;         // False where `function` is made from the module's name
   bool shared = false;       // Several functions have this code, and `function` names them all.
-  uint32_t lambda_line = 0;  // Where `function` begins, if it is a lambda
+  uint32_t lambda_line = 0;  // Where `function` begins, if it is a lambda or in Python
 
   bool operator==(const SourceFrame&) const = default;
 };

@@ -107,6 +107,12 @@ struct MarkerName {
   name @1 :Data;
 }
 
+struct PythonFunction {
+  name @0 :Data;             # Qualified
+  file @1 :Data;
+  firstLine @2 :UInt32;
+}
+
 struct Block {
   # The unit by which a chunk grows. Table entries are numbered from 1 through the whole chunk;
   # the `first` fields give the number of this block's first entry, so that it can be read after damage.
@@ -137,6 +143,8 @@ struct Block {
   firstMarkerName @18 :UInt32;
   markerNames @19 :List(MarkerName);
   memory @20 :Data;          # Columns, like `ticks`
+  firstPythonFunction @21 :UInt32;
+  pythonFunctions @22 :List(PythonFunction);
 }
 
 struct Names {

@@ -114,6 +114,7 @@ void Tables::adopt(const Trace& source, Events& events) {
   std::vector<uint32_t> location_ids(source.locations.size());
   std::vector<uint32_t> node_ids(source.nodes.size());
   std::vector<uint32_t> marker_name_ids(source.marker_names.size());
+  std::vector<uint32_t> function_ids(source.python_functions.size());
 
   const std::vector<uint32_t> used = rows_in_use(source.nodes, events, {&Sample::stack});
   for (const uint32_t node : used) {
@@ -122,7 +123,11 @@ void Tables::adopt(const Trace& source, Events& events) {
     const Location& location = source.locations[old];
     uint32_t& module = module_ids[location.module];
     if (module == 0) module = modules.intern(source.modules[location.module]);
-    location_ids[old] = locations.intern({module, location.address});
+    // Row 0 stays what it is, and so does a row that was lost to damage.
+    uint32_t& function = function_ids[location.python_function];
+    const PythonFunction& described = source.python_functions[location.python_function];
+    if (function == 0 && !described.name.empty()) function = python_functions.intern(described);
+    location_ids[old] = locations.intern({module, location.address, function});
   }
 
   // Large tables miss the cache at every lookup, so several are kept under way. Where a node's parent
@@ -158,8 +163,8 @@ void Tables::adopt(const Trace& source, Events& events) {
 }
 
 Trace Tables::with(Events events) const {
-  return {modules.values(), threads.values(),  locations.values(),
-          nodes.values(),   std::move(events), marker_names.values()};
+  return {modules.values(),  threads.values(),      locations.values(),       nodes.values(),
+          std::move(events), marker_names.values(), python_functions.values()};
 }
 
 void Tables::clear() {
@@ -168,6 +173,7 @@ void Tables::clear() {
   locations.clear();
   nodes.clear();
   marker_names.clear();
+  python_functions.clear();
 }
 
 }  // namespace candor

@@ -3,6 +3,7 @@
 //   Sample --thread--> Thread
 //      |----stack----> StackNode --parent--> StackNode ... --> 0
 //      |                   '---location---> Location --module--> Module
+//      |                                        '--python_function--> PythonFunction
 //      '--region, marker_name--> MarkerName --parent--> MarkerName ... --> 0
 //
 // Ids are positions in one Trace's tables. Entry 0 of each table means "none", or "lost to damage".
@@ -23,6 +24,7 @@ namespace candor {
 
 inline constexpr size_t kMaxStackFrames = 8192;
 inline constexpr size_t kMaxKernelFrames = 1024;
+inline constexpr size_t kMaxPythonFrames = 2048;
 inline constexpr size_t kMaxCounters = 8;
 
 /// The numbers are stored in recordings: append only.
@@ -34,6 +36,7 @@ enum class ModuleKind : uint8_t {
   unmapped,          // Outside every known mapping
   unreadable,        // Addresses are offsets in a file that the collector could not read.
   version_1_marker,  // Only in files of format version 1, whose reader turns it into a MarkerName
+  python,            // Addresses are lines of a PythonFunction; zero is an unknown one.
 };
 
 struct Module {
@@ -63,11 +66,25 @@ struct Thread {
   bool operator==(const Thread&) const = default;
 };
 
+/// The module of all Python frames. In a stack, they follow the interpreter's frame that runs them.
+inline Module python_module() { return {ModuleKind::python, "[python]"}; }
+
+struct PythonFunction {
+  std::string name;  // Qualified, as in `Solver.step`
+  std::string file;
+  uint32_t first_line = 0;
+
+  uint64_t key() const { return hash_bytes(name, hash_bytes(file, first_line)); }
+  bool operator==(const PythonFunction&) const = default;
+};
+
 struct Location {
   uint32_t module = 0;
   uint64_t address = 0;  // For a caller, an address inside the call instruction
+  /// Only in the Python module, where zero stands for one or more frames that are unknown.
+  uint32_t python_function = 0;
 
-  uint64_t key() const { return hash_mix(module, address); }
+  uint64_t key() const { return hash_mix(uint64_t{python_function} << 32 | module, address); }
   bool operator==(const Location&) const = default;
 };
 
@@ -196,6 +213,7 @@ struct Trace {
   std::vector<StackNode> nodes{1};
   Events events;
   std::vector<MarkerName> marker_names{1};
+  std::vector<PythonFunction> python_functions{1};
 };
 
 /// The tables of a trace under construction.
@@ -205,6 +223,7 @@ struct Tables {
   Interner<Location> locations;
   Interner<StackNode> nodes;
   Interner<MarkerName> marker_names;
+  Interner<PythonFunction> python_functions;
 
   /// Copies what `events` use from the tables of `source`, and renumbers them to match.
   void adopt(const Trace& source, Events& events);

@@ -8,8 +8,8 @@
 namespace candor {
 namespace {
 
-constexpr std::string_view kModuleKindNames[] = {"label",     "elf",      "kernel",
-                                                 "anonymous", "unmapped", "unreadable"};
+constexpr std::string_view kModuleKindNames[] = {"label",    "elf",        "kernel", "anonymous",
+                                                 "unmapped", "unreadable", "",       "python"};
 constexpr size_t kLocationsAtOnce = size_t{1} << 15;
 
 }  // namespace
@@ -81,6 +81,11 @@ uint32_t Catalog::label(const std::string& name) {
   return extend(0, tables_.locations.intern({module, 0}));
 }
 
+uint32_t Catalog::python_label(const std::string& name) {
+  return tables_.locations.intern(
+      {tables_.modules.intern(python_module()), 0, tables_.python_functions.intern({name})});
+}
+
 uint32_t Catalog::extend(uint32_t caller, uint32_t location) {
   const uint32_t stack = tables_.nodes.intern({caller, location});
   write_new_rows();
@@ -94,10 +99,11 @@ uint32_t Catalog::file_id(const std::string& path) {
   return entry->second;
 }
 
-uint32_t Catalog::function_id(uint32_t module, const SourceFrame& frame) {
+uint32_t Catalog::function_id(const Location& location, const SourceFrame& frame) {
+  const uint32_t module = location.module;
   const uint32_t file = file_id(frame.declared_in);
-  const auto [entry, is_new] =
-      function_ids_.try_emplace(fmt::format("{} {} {}", module, file, frame.function), functions_.size());
+  const auto [entry, is_new] = function_ids_.try_emplace(
+      fmt::format("{} {} {} {}", module, file, location.python_function, frame.function), functions_.size());
   if (is_new) {
     const CodeTraits traits = classify(name_of_module(module), frame.function, spin_patterns_);
     functions_.push_back({frame.function, module, file, frame.named, frame.shared, traits,
@@ -113,7 +119,7 @@ void Catalog::write_location(uint32_t id, const std::vector<SourceFrame>& frames
   const bool nameless = !frames.front().named && tables_.modules[location.module].kind != ModuleKind::lost;
   LocationInfo info{.module = location.module, .is_nameless = nameless};
   for (int64_t depth = 0; const SourceFrame& frame : frames) {
-    const uint32_t function = function_id(location.module, frame);
+    const uint32_t function = function_id(location, frame);
     insert_frame_.add({id, depth++, function, file_id(frame.file), frame.line, frame.inlined});
     if (!decides_role(functions_[info.function].traits)) info.function = function;
     if (frame.shared) info.shared = function;
@@ -146,15 +152,37 @@ StackInfo Catalog::describe_stack(uint32_t id) {
   if (is_in_openblas && !info.is_blas_worker && info.blas_entry == 0) info.blas_entry = id;
   const bool lacks_body = (caller.is_worker || caller.is_blas_worker) && caller.body == 0;
   if (lacks_body && code.role == Role::work) info.body = id;
+  if (const Location& location = tables_.locations[node.location];
+      module(location.module).kind == ModuleKind::python) {
+    info.has_python = true;
+    info.ends_in_python_gap = location.python_function == 0;
+    info.has_python_gap |= info.ends_in_python_gap;
+  }
   return info;
+}
+
+SourceFrame Catalog::python_frame(const Location& location) const {
+  if (location.python_function == 0) return {.function = "[unknown Python frames]"};
+  const PythonFunction& function = tables_.python_functions[location.python_function];
+  const auto line = static_cast<uint32_t>(location.address);
+  return {.function = function.name,
+          .declared_in = function.file,
+          .file = function.file,
+          .line = line,
+          .lambda_line = function.first_line};
 }
 
 void Catalog::write_new_rows() {
   while (locations_.size() < tables_.locations.size()) {
     const auto fresh = std::span(tables_.locations.values()).subspan(locations_.size());
     const auto portion = fresh.first(std::min(fresh.size(), kLocationsAtOnce));
-    for (const auto& frames : symbolizer_.resolve(tables_.modules.values(), portion))
-      write_location(locations_.size(), frames);
+    for (const auto& frames : symbolizer_.resolve(tables_.modules.values(), portion)) {
+      const Location& location = tables_.locations[locations_.size()];
+      if (module(location.module).kind == ModuleKind::python)
+        write_location(locations_.size(), {python_frame(location)});
+      else
+        write_location(locations_.size(), frames);
+    }
   }
   for (uint32_t id = stacks_.size(); id < tables_.nodes.size(); ++id) {
     const StackNode& node = tables_.nodes[id];

@@ -28,6 +28,10 @@ struct StackInfo {
   bool is_blas_worker = false;
   uint32_t blas_entry = 0;  // On any other thread, the outermost frame in OpenBLAS
 
+  bool has_python = false;
+  bool has_python_gap = false;
+  bool ends_in_python_gap = false;  // Its innermost Python function is unknown.
+
   bool may_start_work() const { return calls_pool || blas_entry != 0; }
 };
 
@@ -79,6 +83,8 @@ class Catalog {
   void adopt(Trace& trace);
   /// A stack of one frame that stands for time without code, such as `[idle]`.
   uint32_t label(const std::string& name);
+  /// A location among the Python frames that stands for no function.
+  uint32_t python_label(const std::string& name);
   /// Writes what could change until the end: a thread has the name that it had last.
   void finish();
 
@@ -108,9 +114,10 @@ class Catalog {
  private:
   StackInfo describe_stack(uint32_t id);
   void write_new_rows();
+  SourceFrame python_frame(const Location& location) const;
   void write_location(uint32_t id, const std::vector<SourceFrame>& frames);
   uint32_t file_id(const std::string& path);
-  uint32_t function_id(uint32_t module, const SourceFrame& frame);
+  uint32_t function_id(const Location& location, const SourceFrame& frame);
   uint32_t thread_id(const Thread& thread);
 
   const Database& database_;

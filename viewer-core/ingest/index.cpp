@@ -41,6 +41,7 @@ std::string fingerprint(const std::vector<std::string>& folders, const IndexSett
   for (const std::string& result : settings.results) add_file(result, layout::kPacked);
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   hash = hash_mix(hash, settings.join);
+  hash = hash_mix(hash, settings.fold_interpreter);
   for (const std::string& pattern : settings.spin_patterns) hash = hash_bytes(pattern, hash);
   return fmt::format("{} {:x} {} {} {}", CANDOR_VERSION, hash, settings.search.sysroot,
                      fmt::join(settings.search.folders, ":"), servers ? servers : "");
@@ -119,7 +120,7 @@ Index open_index(const IndexSettings& settings) {
   const std::string stamp = fingerprint(folders, settings);
 
   if (settings.results.size() == 1) {
-    const bool is_usual = settings.join && settings.spin_patterns.empty();
+    const bool is_usual = settings.join && settings.fold_interpreter && settings.spin_patterns.empty();
     const std::string path = settings.results[0] + "/" + (is_usual ? layout::kIndex : layout::kOtherIndex);
     if (!settings.rebuild)
       if (auto current = open_if_current(path, stamp)) return {std::move(*current), path, true};

@@ -18,6 +18,7 @@ struct IndexSettings {
   std::function<void(double done)> progress;  // From 0 to 1; may be empty
   bool join = true;                           // Workers' stacks, under the code that started their work
   std::vector<std::string> spin_patterns;     // Functions that only wait
+  bool fold_interpreter = true;               // Python's native frames, into the functions that they run
 };
 
 struct Index {

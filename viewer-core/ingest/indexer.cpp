@@ -1,5 +1,5 @@
-// Builds the index: chunks -> verify -> symbolize -> join -> weigh -> SQLite. One chunk is in memory at a
-// time. Blame needs whole runs, so it reads back what has been written.
+// Builds the index: chunks -> verify -> symbolize -> fold -> join -> weigh -> SQLite. One chunk is in memory
+// at a time. Blame needs whole runs, so it reads back what has been written.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +12,7 @@
 #include "viewer-core/ingest/jobs.h"
 #include "viewer-core/ingest/joiner.h"
 #include "viewer-core/ingest/lock_blame.h"
+#include "viewer-core/ingest/python_folder.h"
 #include "viewer-core/ingest/run_tables.h"
 #include "viewer-core/ingest/sample_tables.h"
 #include "viewer-core/ingest/team_blame.h"
@@ -47,6 +48,7 @@ class Indexer {
         catalog_(database, symbolizer_, settings.spin_patterns),
         run_tables_(database),
         sample_tables_(database, catalog_, std::move(events), facts_),
+        python_(catalog_),
         joiner_(catalog_, facts_),
         teams_(catalog_),
         stretches_(database, catalog_),
@@ -119,6 +121,7 @@ class Indexer {
     const Manifest manifest = recording.manifest();  // A copy, since reading adds losses to the original
     const auto add_chunk = [&](Trace trace) {
       catalog_.adopt(trace);
+      if (settings_.fold_interpreter) python_.fold(trace.events.samples);
       for (const MemoryReading& reading : trace.events.memory)
         if (reading.thread != 0)
           run_tables_.add_memory(catalog_.thread(reading.thread).process, reading, offset);
@@ -180,6 +183,7 @@ class Indexer {
   Catalog catalog_;
   RunTables run_tables_;
   SampleTables sample_tables_;
+  PythonFolder python_;
   Joiner joiner_;
   Teams teams_;
   StretchCutter stretches_;

@@ -116,6 +116,9 @@ void SampleTables::count(const Sample& sample, bool joined) {
   const Role role = catalog_.stack(sample.stack).traits.role;
   if (role == Role::gpu_wait) facts_.gpu_wait += sample.weight;
   if (role == Role::overhead) facts_.overhead += sample.weight;
+  if (const StackInfo& stack = catalog_.stack(sample.stack); stack.has_python_gap)
+    (stack.ends_in_python_gap ? facts_.without_python_function : facts_.without_python_callers) +=
+        sample.weight;
   const LocationInfo& leaf = catalog_.leaf_of(sample.stack);
   if (leaf.module >= cpu_by_module_.size()) cpu_by_module_.resize(leaf.module + 1);
   cpu_by_module_[leaf.module] += sample.weight;

@@ -191,6 +191,17 @@ void add_wall_warnings(const IngestFacts& facts, bool thinned, std::vector<Warni
                                  "so short serial stretches get too little"));
 }
 
+void add_python_warning(const IngestFacts& facts, std::vector<Warning>& warnings) {
+  const double without_function = ratio(facts.without_python_function, facts.totals.cpu);
+  const double without_callers = ratio(facts.without_python_callers, facts.totals.cpu);
+  if (without_function + without_callers == 0) return;
+  warnings.push_back(
+      with_fact(Cause::python_frames_partial,
+                fmt::format("{} of the CPU time has no Python function, and {} more lacks some callers",
+                            format_share(without_function), format_share(without_callers)),
+                without_function + without_callers));
+}
+
 void add_parallel_warnings(const IngestFacts& facts, std::vector<Warning>& warnings) {
   constexpr double kLeastUnjoined = 0.005;  // A run's first and last samples often have no partner.
   const double unjoined = ratio(facts.unjoined_without_caller + facts.unjoined_ambiguous, facts.totals.cpu);
@@ -227,6 +238,7 @@ std::vector<Warning> compose_warnings(const IngestFacts& facts) {
   add_sample_warnings(facts, warnings);
   add_name_warnings(facts, warnings);
   add_wall_warnings(facts, sums[Cause::limit_reached].thinned > 0, warnings);
+  add_python_warning(facts, warnings);
   add_parallel_warnings(facts, warnings);
   std::ranges::stable_sort(warnings, std::greater(),
                            [](const Warning& warning) { return warning.severity(); });

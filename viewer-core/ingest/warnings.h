@@ -43,6 +43,9 @@ struct IngestFacts {
   std::vector<std::string> debug_info_gone;
   std::map<uint64_t, std::string> debug_info_unreadable;  // The module's name and the reason, by its key
 
+  Nanos without_python_function = 0;  // CPU time
+  Nanos without_python_callers = 0;   // Of the rest
+
   Nanos unjoined_without_caller = 0;  // CPU time of workers
   Nanos unjoined_ambiguous = 0;
   std::set<std::string> blame_doubts;

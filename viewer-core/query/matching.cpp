@@ -26,7 +26,8 @@ bool has_name_part(const std::string& full, const std::string& name) {
     const std::string_view before = std::string_view(full).substr(0, at);
     const std::string_view after = std::string_view(full).substr(at + name.size());
     const bool in_template = std::ranges::count(before, '<') != std::ranges::count(before, '>');
-    const bool starts_part = before.empty() || before.ends_with(':') || before.ends_with(' ');
+    const bool starts_part =
+        before.empty() || before.ends_with(':') || before.ends_with(' ') || before.ends_with('.');
     const bool ends_part = after.empty() || after[0] == '(' || after[0] == '<' || after[0] == '.' ||
                            after.starts_with(" or ") || after.starts_with(" [line ");
     if (!in_template && starts_part && ends_part) return true;

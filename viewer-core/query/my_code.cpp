@@ -20,8 +20,11 @@ constexpr std::string_view kForeignFolders =
     "*/.conan*/* */.cargo/* */pkg/mod/* */envs/*/lib/* */*conda*/lib/* */*mamba*/lib/* */miniforge*/lib/*";
 constexpr std::string_view kToolchainFolders =
     "/usr/include/* /usr/lib*/* /usr/share/* /usr/local/include/* /usr/local/go/* /usr/local/cuda*/* "
-    "/rustc/* /opt/intel/* /opt/nvidia/* /opt/rocm*/* /opt/cray/* */include/c++/* */lib/gcc/* "
+    "/usr/local/src/conda/* /rustc/* /opt/intel/* /opt/nvidia/* /opt/rocm*/* /opt/cray/* */include/c++/* "
+    "*/lib/gcc/* "
     "*/lib/clang/* */libstdc++-v3/* */libgfortran/* */sysdeps/*";
+constexpr std::string_view kPythonPackages = "*/site-packages/* */dist-packages/*";
+constexpr std::string_view kPythonLibrary = "*/lib*/python[23]*/* <frozen?*";
 constexpr std::string_view kInstallPrefixes =
     "*/opt/* */local/* */.local/* */install* */prefix/* *[0-9].[0-9]*";
 constexpr std::string_view kLibraryFunctions =
@@ -45,8 +48,8 @@ bool is_in_project_of(const std::string& source, std::string_view prefix) {
 }
 
 bool is_installed(const ModuleInfo& module) {
-  return module.is_system || is_in_system_folder(module.path) ||
-         matches_any("*/site-packages/* */dist-packages/*", module.path);
+  return module.is_system || is_in_system_folder(module.path) || matches_any(kPythonPackages, module.path) ||
+         matches_any(kPythonLibrary, module.path) || is_python_itself(module.name);
 }
 
 bool is_adjustment(const std::string& pattern) { return pattern.find_first_of("+-!") == 0; }
@@ -118,7 +121,7 @@ void MyCode::find_sources() {
   for (const FunctionInfo& function : profile_.functions) {
     const ModuleInfo& module = profile_.modules[function.module];
     const bool is_main = function.name == "main" || function.name == "MAIN__";
-    if ((function.file == 0 && !is_main) || is_installed(module)) continue;
+    if ((function.file == 0 && !is_main) || is_installed(module) || module.is_python) continue;
     if (function.file == 0) {
       programs_without_lines_.insert(module.path);
       continue;
@@ -148,6 +151,10 @@ bool MyCode::is_foreign_file(const std::string& file) const {
 
 MyCode::Basis MyCode::basis_of(const ModuleInfo& module, const std::string& file, bool file_is_foreign,
                                const std::string& function) const {
+  if (module.is_python) {
+    if (matches_any(kPythonPackages, file)) return Basis::package;
+    return file.empty() || matches_any(kPythonLibrary, file) ? Basis::nothing : Basis::source;
+  }
   if (module.is_label || module.is_system || file_is_foreign) return Basis::nothing;
   if (is_library_function(function, file)) return Basis::nothing;
   if (!module.is_file || is_installed(module)) return Basis::package;

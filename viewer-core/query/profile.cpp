@@ -85,6 +85,7 @@ void load_code(Profile& profile) {
                                .is_label = row.text(3) == "label",
                                .is_system = row.integer(4) != 0,
                                .is_file = row.bytes(3) == "elf" && row.bytes(1).starts_with('/'),
+                               .is_python = row.bytes(3) == "python",
                                .lacks_debug_info = row.integer(5) != 0,
                                .content_hash = static_cast<uint64_t>(row.integer(6))});
   for (Statement row = index.prepare("SELECT path FROM files ORDER BY id"); row.step();)

@@ -58,6 +58,7 @@ struct ModuleInfo {
   bool is_label = false;   // Such as `[idle]`
   bool is_system = false;  // The kernel, or a library of the system that is not the application itself
   bool is_file = false;
+  bool is_python = false;         // It is `[python]`, which has all Python functions.
   bool lacks_debug_info = false;  // It was gone or unreadable.
   uint64_t content_hash = 0;
 

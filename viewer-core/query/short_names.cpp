@@ -80,10 +80,11 @@ ShortNames::ShortNames(const Profile& profile, const std::set<std::string>& more
     candidates.back().write_text();
   };
   for (const FunctionInfo& function : profile.functions)
-    add(function.name,
-        function.lambda_line == 0
-            ? ""
-            : fmt::format("{}:{}", base_name(profile.files[function.file]), function.lambda_line));
+    if (!profile.modules[function.module].is_python)
+      add(function.name,
+          function.lambda_line == 0
+              ? ""
+              : fmt::format("{}:{}", base_name(profile.files[function.file]), function.lambda_line));
   for (const std::string& name : more) add(name, "");
 
   tell_apart(candidates);

@@ -136,6 +136,7 @@ std::string clone_parent(const std::string& name) {
 std::string lasting_name(const Profile& profile, uint32_t function) {
   const FunctionInfo& info = profile.functions[function];
   const ModuleInfo& module = profile.modules[info.module];
+  if (module.is_python) return info.name;
   return info.named || module.is_label ? clone_parent(info.name)
                                        : fmt::format("[nameless in {}]", lasting_module(module));
 }

@@ -69,12 +69,14 @@ Report source_view(const Selection& selection, const std::string& function, cons
 
   std::map<uint32_t, std::map<uint32_t, Group>> by_file;
   Inclusive without_line;
+  bool is_python = false;
   Subject subject{.has_callers = true};
   for (const Group& group : groups.rows) {
     if (!wanted[group.frame->function]) continue;
     subject.functions.insert(group.frame->function);
     if (group.frame->line == 0) {
       without_line += group.total;
+      is_python = profile.module_of(*group.frame).is_python;
       continue;
     }
     const auto [line, is_new] = by_file[group.frame->file].emplace(group.frame->line, group);
@@ -100,8 +102,9 @@ Report source_view(const Selection& selection, const std::string& function, cons
   table.rows.resize(table.allow(table.rows.size(), limit));
   if (const double value = selection.value(without_line.amount); value > 0)
     report.notes.push_back(
-        fmt::format("{:.3f}{} of it has no line: compile with -g, and keep the binary or run `analyze pack`.",
-                    value, selection.metric_is_time() ? " s" : ""));
+        fmt::format("{:.3f}{} of it has no line: {}.", value, selection.metric_is_time() ? " s" : "",
+                    is_python ? "nothing showed which it was, as --sampler ptrace would"
+                              : "compile with -g, and keep the binary or run `analyze pack`"));
   report.completeness.relate_to(selection, subject);
   report.tables.push_back(std::move(table));
   return report;

@@ -79,6 +79,17 @@ void add_names(RowBuilder& row, const Profile& profile, const Group& group,
   }
 }
 
+/// All Python functions share one module, and many share a name such as `<module>` or `run`.
+void add_python_place(RowBuilder& row, const Profile& profile, const Group& group) {
+  const FunctionInfo& function = profile.functions[group.frame->function];
+  const bool has_place = profile.modules[function.module].is_python && function.file != 0;
+  const std::string& file = profile.files[function.file];
+  row.add({"file", ""}, has_place ? file : Cell());
+  row.add({"line", ""}, has_place ? int64_t{function.lambda_line} : Cell());
+  row.add({"", "Defined at", Unit::plain, true},
+          has_place ? fmt::format("{}:{}", base_name(file), function.lambda_line) : Cell());
+}
+
 void add_counters(RowBuilder& row, const Profile& profile, const Group& group) {
   const auto count = [&](std::string_view event) -> std::optional<int64_t> {
     const size_t column = std::ranges::find(profile.events, event) - profile.events.begin();
@@ -144,6 +155,7 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
   // Only code and regions nest, so that a total can differ from self.
   const bool has_callers =
       has(Dimension::function) || has(Dimension::module) || has(Dimension::line) || has(Dimension::region);
+  const bool has_python = std::ranges::any_of(profile.modules, &ModuleInfo::is_python);
   Table table;
   RowBuilder row(table);
   const auto add_row = [&](const Group& group) {
@@ -172,6 +184,8 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     }
     add_counters(row, profile, group);
     add_names(row, profile, group, dimensions);
+    if (has_python && has(Dimension::function) && !has(Dimension::line))
+      add_python_place(row, profile, group);
     row.end_row();
   };
   const Group placeholder{.frame = profile.frames.data()};

@@ -68,6 +68,7 @@ CodeTraits classify(std::string_view module, const std::string& function,
                     const std::vector<std::string>& spin_patterns) {
   for (const std::string& pattern : spin_patterns)
     if (is_spin_function(function, pattern)) return {Role::overhead, Runtime::user};
+  if (module == python_module().path) return {};
   for (const RoleRule& rule : kRules) {
     if (!matches_any(rule.modules, module) && !matches_any(rule.functions, function)) continue;
     return {rule.role, rule.runtime, rule.runtime == Runtime::mpi && !mpi_call_name(function).empty()};
@@ -76,6 +77,10 @@ CodeTraits classify(std::string_view module, const std::string& function,
 }
 
 bool is_openblas(std::string_view module) { return matches_any("libopenblas* libscipy_openblas*", module); }
+
+bool is_python_itself(std::string_view module) {
+  return matches_any("python python[0-9]* libpython[0-9]*", module);
+}
 
 std::string mpi_call_name(std::string_view function) {
   std::string name(function.substr(0, function.find_first_of("(@")));

@@ -50,6 +50,8 @@ CodeTraits classify(std::string_view module, const std::string& function,
 /// there.
 inline bool decides_role(const CodeTraits& inlined) { return inlined.runtime == Runtime::user; }
 bool is_openblas(std::string_view module);
+/// Whether the module holds the Python interpreter and nothing else.
+bool is_python_itself(std::string_view module);
 /// `MPI_Allreduce` for any of its C, Fortran and profiling names. Empty for a function that is no MPI call.
 std::string mpi_call_name(std::string_view function);
 

@@ -1,0 +1,48 @@
+// Reads the Python frames of a thread from the live process.
+#pragma once
+
+#include "collector/stacks/python/code_objects.h"
+
+namespace candor::python {
+
+struct Call {
+  CodePointer code;
+  uint64_t frame = 0;     // Its address
+  uint32_t offset = 0;    // Of the instruction that it is at
+  bool is_entry = false;  // Native code has called it, so it has an evaluator's frame to run in.
+
+  uint32_t line() const { return code->lines.line_at(offset); }
+};
+
+struct CallChain {
+  std::vector<Call> calls;  // Outermost first
+  bool is_whole = false;    // Otherwise more calls may follow, and the last may have been at another line.
+  Nanos time = 0;
+};
+
+class ChainReader {
+ public:
+  ChainReader(const Layout& layout, uint64_t runtime, CodeObjects& codes)
+      : layout_(layout), runtime_(runtime), codes_(codes) {}
+
+  /// `tid` is the id that the thread has in its own namespace.
+  CallChain read_stopped(const Look& look, uint32_t tid);
+  /// The thread moves on while it is read. So it is read twice, and only what is the same both times counts.
+  CallChain read_running(const Look& look, uint32_t tid);
+
+ private:
+  void list_threads(const LiveMemory& memory);
+  uint32_t tid_of(const LiveMemory& memory, std::string_view state) const;
+  std::optional<uint64_t> innermost_frame(const LiveMemory& memory, uint64_t state, uint32_t tid) const;
+  std::optional<uint64_t> find_innermost_frame(const Look& look, uint32_t tid);
+  std::optional<Call> read_call(const Look& look, uint64_t address, std::string_view frame);
+
+  const Layout& layout_;
+  uint64_t runtime_;
+  CodeObjects& codes_;
+  std::unordered_multimap<uint32_t, uint64_t>
+      states_;  // By thread id; a thread has one for each interpreter.
+  uint64_t listed_round_ = 0;
+};
+
+}  // namespace candor::python

@@ -1,0 +1,31 @@
+// Finds the native frames that run bytecode, with what their registers held when the sample was taken.
+#pragma once
+
+#include <vector>
+
+#include "collector/stacks/whole_stack.h"
+#include "collector/tasks/address_space.h"
+
+namespace candor::python {
+
+/// A frame of `_PyEval_EvalFrameDefault`.
+struct EvaluatorFrame {
+  uint32_t depth = 0;         // How many native frames lie outside it
+  uint64_t address = 0;       // In the interpreter's file
+  bool is_innermost = false;  // Of all native frames
+  /// Its variables: the registers that survive calls, and then its part of the stack. Zero stands for one
+  /// that is unknown. It is empty where the frame was recovered, and so is not of the sample's instant.
+  std::vector<uint64_t> words;
+};
+
+inline constexpr size_t kRegisterWords = arch::kCalleeSaved.size();
+inline constexpr size_t kMaxWords = 128;
+
+/// Outermost first, and without their words.
+std::vector<EvaluatorFrame> find_evaluator_frames(const WholeStack& stack, const CodeFile& interpreter);
+
+/// Repeats the walk that led from `cursor` to `stack.inner`, to fill in the words.
+void read_words(std::span<EvaluatorFrame> frames, const WholeStack& stack, Cursor cursor, CodeMap& code,
+                StackMemory& memory);
+
+}  // namespace candor::python
