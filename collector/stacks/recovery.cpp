@@ -104,6 +104,7 @@ void Recovery::update_change_rate(bool callers_differ) {
 
 StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code) {
   outer_ = {};
+  newest_has_outer_ = false;
   const size_t comparable_slots = count_slots(inner);
   const auto examine = [&](WalkedSnapshot& snapshot) {
     Evidence evidence{snapshot};
@@ -156,6 +157,7 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
   const bool before_is_better = before.usable() && (!after.usable() || before.agreement > after.agreement);
   const WalkedSnapshot& believed = before_is_better ? before.snapshot : after.snapshot;
   outer_ = believed.frames;
+  newest_has_outer_ = after.whole && (!before_is_better || !callers_differ);
   if (line_is_unknown) {
     without_line_ = believed.frames;
     without_line_[0].place = code.function_start(without_line_[0].place);

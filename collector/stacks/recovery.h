@@ -42,6 +42,8 @@ class Recovery {
   /// further frames, if any are believed, and `cursor.frame_pointers` counts them in.
   StackEnd complete(Nanos time, Cursor& cursor, std::span<const Frame> inner, CodeMap& code);
   std::span<const Frame> outer() const { return outer_; }
+  /// The newest snapshot, if it has those frames too.
+  StackSnapshot* newest_with_outer() { return newest_has_outer_ ? &snapshots_[newest_].stack : nullptr; }
   /// Whether many snapshots have shown that the callers seldom change.
   bool callers_are_steady() const;
 
@@ -73,6 +75,7 @@ class Recovery {
   bool unstable_ = false;
   std::array<uint64_t, 61> confirmed_{};  // Hashes of an anchor with its callers, each at its remainder
   std::span<const Frame> outer_;
+  bool newest_has_outer_ = false;
   std::vector<Frame> without_line_;  // For `outer_`, where it is not a snapshot's
 };
 

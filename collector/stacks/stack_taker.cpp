@@ -14,6 +14,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   ProcessCode code(process.space, rules_, raw.time);
   WholeStack stack{.kernel = raw.kernel_frames};
   Cursor cursor{raw.registers};
+  LateCopy late;
   frames_.clear();
 
   const bool has_chain = !raw.user_frames.empty();
@@ -39,7 +40,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
     stack.end = unwind(cursor, code, window, frames_);
     if (stack.end == StackEnd::beyond_window) {
       load_saved_registers(cursor, window);
-      stack.end = recover(task, raw.time, cursor, code, stack);
+      stack.end = recover(task, raw.time, cursor, code, stack, late);
     }
   }
   stack.end = raw.known_end.value_or(stack.end);
@@ -49,7 +50,7 @@ WholeStack StackTaker::take(Task& task, const RawSample& raw) {
   if (raw.stopped)
     python_.add_stopped(task, stack);
   else
-    python_.add_sampled(task, raw, code, stack);
+    python_.add_sampled(task, raw, late, code, stack);
   return stack;
 }
 
@@ -67,7 +68,8 @@ StackEnd StackTaker::follow_call_chain(std::span<const uint64_t> chain, CodeMap&
   return StackEnd::no_unwind_info;
 }
 
-StackEnd StackTaker::recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack) {
+StackEnd StackTaker::recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack,
+                             LateCopy& late) {
   ThreadRecovery& thread = recoveries_[task];
   if (!thread.recovery) thread.recovery = std::make_unique<Recovery>();
   Recovery& recovery = *thread.recovery;
@@ -79,6 +81,7 @@ StackEnd StackTaker::recover(const Task& task, Nanos time, Cursor& cursor, CodeM
   const StackEnd end = recovery.complete(time, cursor, frames_, code);
   if (end != StackEnd::recovered || !recovery.callers_are_steady()) last_doubt_ = time;
   stack.outer = recovery.outer();
+  late = {recovery.newest_with_outer(), cursor};
   if (frames_.size() + stack.outer.size() <= kMaxStackFrames) return end;
   stack.outer = stack.outer.first(kMaxStackFrames - frames_.size());
   return StackEnd::too_deep;

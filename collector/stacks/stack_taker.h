@@ -35,7 +35,8 @@ class StackTaker {
   };
 
   StackEnd follow_call_chain(std::span<const uint64_t> chain, CodeMap& code);
-  StackEnd recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack);
+  StackEnd recover(const Task& task, Nanos time, Cursor& cursor, CodeMap& code, WholeStack& stack,
+                   LateCopy& late);
 
   const Host& host_;
   RuleCache& rules_;

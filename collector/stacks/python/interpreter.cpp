@@ -99,15 +99,25 @@ void Interpreter::read_running(const Look& look, uint32_t tid, ReadHistory& hist
   history.add(std::move(chain));
 }
 
+std::optional<Running> Interpreter::find_running(const Look& look, const EvaluatorFrame& evaluator,
+                                                 Nanos time, RecoveredCalls& recovered) {
+  const uint64_t path = evaluator.recovered_path;
+  if (path == 0) return variables_.find_running(look, evaluator, time);
+  if (!recovered.has_sighting(path, look))
+    if (const std::optional<Running> seen = variables_.find_running(look, evaluator, look.time))
+      recovered.add(path, *seen, look);
+  return recovered.running_at(path, time);
+}
+
 void Interpreter::add_sampled(const Look& look, std::span<const EvaluatorFrame> evaluators, bool is_rooted,
-                              Nanos time, const ReadHistory& history, std::vector<PythonFrame>& frames) {
-  const SteadyCalls& steady = history.steady_at(time);
+                              Nanos time, ThreadEvidence& thread, std::vector<PythonFrame>& frames) {
+  const SteadyCalls& steady = thread.reads.steady_at(time);
   std::span<const SteadyCall> rest = steady.calls;
   if (!is_rooted) rest = {};
   for (const EvaluatorFrame& evaluator : evaluators) {
     Segment segment = take_segment(rest, steady.is_whole);
     segment.is_whole |= !segment.calls.empty() && !layout_.inlines_calls();
-    const std::optional<Running> running = variables_.find_running(look, evaluator, time);
+    const std::optional<Running> running = find_running(look, evaluator, time, thread.recovered);
     const bool agree = !running || (segment.is_whole && segment.calls.back().call.code == running->code);
     // The later segments are those of another stack.
     if (!agree) rest = {};

@@ -1,9 +1,10 @@
 // The Python frames of one process's samples.
 //
 // They lie in the heap, of which a sample has no copy, and the thread has moved on by the time it is read.
-// For each of the evaluator's native frames, there are three kinds of evidence, from the surest down:
+// For each of the evaluator's native frames, there are four kinds of evidence, from the surest down:
 //
 //   its variables     name the innermost function and its line, at the sample's instant     variables.h
+//   recovered calls   stand in for those, where the frame is beyond the sample's copy       recovered_calls.h
 //   steady calls      are in the reads before and after the sample, and seldom change       steady_calls.h
 //   known callers     are the only ones that a function has been seen to have               known_callers.h
 //
@@ -11,10 +12,17 @@
 // blocked needs none of this, since one read is exact.
 #pragma once
 
+#include "collector/stacks/python/recovered_calls.h"
 #include "collector/stacks/python/steady_calls.h"
-#include "collector/stacks/python/variables.h"
 
 namespace candor::python {
+
+struct ThreadEvidence {
+  ReadHistory reads;
+  RecoveredCalls recovered;
+
+  size_t memory() const { return reads.memory() + recovered.memory(); }
+};
 
 class Interpreter {
  public:
@@ -27,13 +35,16 @@ class Interpreter {
 
   /// These append to `frames`. `is_rooted` says that no evaluator lies outside those given.
   void add_sampled(const Look& look, std::span<const EvaluatorFrame> evaluators, bool is_rooted, Nanos time,
-                   const ReadHistory& history, std::vector<PythonFrame>& frames);
+                   ThreadEvidence& thread, std::vector<PythonFrame>& frames);
   void add_stopped(const Look& look, std::span<const EvaluatorFrame> evaluators, bool is_rooted, uint32_t tid,
                    std::vector<PythonFrame>& frames);
 
   size_t memory() const { return codes_.memory() + callers_.memory() + variables_.memory(); }
 
  private:
+  std::optional<Running> find_running(const Look& look, const EvaluatorFrame& evaluator, Nanos time,
+                                      RecoveredCalls& recovered);
+
   const Layout layout_;
   CodeObjects codes_{layout_};
   ChainReader chains_;

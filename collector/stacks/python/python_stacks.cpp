@@ -69,20 +69,25 @@ void PythonStacks::finish(const Task& task, std::span<const python::EvaluatorFra
   stack.python = frames_;
 }
 
-void PythonStacks::add_sampled(const Task& task, const RawSample& raw, CodeMap& code, WholeStack& stack) {
+void PythonStacks::add_sampled(const Task& task, const RawSample& raw, const LateCopy& late, CodeMap& code,
+                               WholeStack& stack) {
   if (!task.process->space.python().code) return;
   python::Interpreter* interpreter = interpreter_of(task);
   std::vector<python::EvaluatorFrame> evaluators = evaluators_in(task, stack);
   if (interpreter && !evaluators.empty()) {
     const python::Look look = look_at(task);
     ThreadState& thread = threads_[task];
-    if (!thread.history) thread.history = std::make_unique<python::ReadHistory>();
+    if (!thread.evidence) thread.evidence = std::make_unique<python::ThreadEvidence>();
     if (std::exchange(thread.round, round_) != round_)
-      interpreter->read_running(look, own_tid(task), *thread.history);
+      interpreter->read_running(look, own_tid(task), thread.evidence->reads);
 
     StackMemory window(raw.registers.sp(), raw.stack);
-    python::read_words(evaluators, stack, Cursor{raw.registers}, code, window);
-    interpreter->add_sampled(look, evaluators, is_rooted(stack), raw.time, *thread.history, frames_);
+    python::read_inner_words(evaluators, stack, Cursor{raw.registers}, code, window);
+    if (late.snapshot) {
+      StackMemory snapshot(*late.snapshot);
+      python::read_outer_words(evaluators, stack, late.cursor, code, snapshot);
+    }
+    interpreter->add_sampled(look, evaluators, is_rooted(stack), raw.time, *thread.evidence, frames_);
     if (std::ranges::any_of(frames_, &PythonFrame::is_gap)) last_gap_ = raw.time;
   }
   finish(task, evaluators, stack);
@@ -109,7 +114,7 @@ bool PythonStacks::wants_more_reads(Nanos time) const {
 
 void PythonStacks::sweep() {
   size_t memory = 0;
-  for (ThreadState& thread : threads_) memory += thread.history ? thread.history->memory() : 0;
+  for (ThreadState& thread : threads_) memory += thread.evidence ? thread.evidence->memory() : 0;
   for (const auto& [process, state] : processes_)
     memory += state.interpreter ? state.interpreter->memory() : 0;
   if (memory <= kPythonBudget) return;

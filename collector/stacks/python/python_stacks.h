@@ -6,9 +6,16 @@
 
 #include "collector/sources/source.h"
 #include "collector/stacks/python/interpreter.h"
+#include "collector/stacks/stack_snapshot.h"
 #include "collector/tasks/task.h"
 
 namespace candor {
+
+/// A snapshot from after a sample that has the sample's recovered frames, and where they begin.
+struct LateCopy {
+  StackSnapshot* snapshot = nullptr;
+  Cursor cursor;
+};
 
 class PythonStacks {
  public:
@@ -19,7 +26,8 @@ class PythonStacks {
   /// Call before the source is drained. A read then comes after every sample of its round.
   void begin_round() { ++round_; }
   /// For a sample of a thread that has run on. These two set `stack.python`.
-  void add_sampled(const Task& task, const RawSample& raw, CodeMap& code, WholeStack& stack);
+  void add_sampled(const Task& task, const RawSample& raw, const LateCopy& late, CodeMap& code,
+                   WholeStack& stack);
   void add_stopped(const Task& task, WholeStack& stack);
   void forget(const Task& task);
 
@@ -30,7 +38,7 @@ class PythonStacks {
 
  private:
   struct ThreadState {
-    std::unique_ptr<python::ReadHistory> history;
+    std::unique_ptr<python::ThreadEvidence> evidence;
     uint64_t round = 0;    // Of its newest read
     uint32_t own_tid = 0;  // In its own namespace
   };
