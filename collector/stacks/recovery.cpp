@@ -29,10 +29,11 @@ size_t count_slots(std::span<const Frame> frames) {
   return std::ranges::count_if(frames, [](const Frame& frame) { return frame.slot != 0; });
 }
 
-/// Whether both are the same, but for the call that their first function is at.
-bool same_but_for_first_call(std::span<const Frame> a, std::span<const Frame> b, CodeMap& code) {
-  if (a.empty() || b.empty() || !same_places(a.subspan(1), b.subspan(1))) return false;
-  return code.function_start(a[0].place) == code.function_start(b[0].place);
+/// Whether both are the same, but for the calls that their functions are at.
+bool same_functions(std::span<const Frame> a, std::span<const Frame> b, CodeMap& code) {
+  return std::ranges::equal(a, b, [&](const Frame& one, const Frame& other) {
+    return one.place == other.place || code.function_start(one.place) == code.function_start(other.place);
+  });
 }
 
 }  // namespace
@@ -128,10 +129,11 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
     const auto callers = std::span(usable.snapshot.frames).subspan(1);
     return other.snapshot.agreement(callers) == count_slots(callers);
   };
+  const bool only_calls_differ = places_differ && is_in_large_kernel &&
+                                 same_functions(before.snapshot.frames, after.snapshot.frames, code);
   const bool line_is_unknown =
       places_differ && is_in_large_kernel &&
-      (same_but_for_first_call(before.snapshot.frames, after.snapshot.frames, code) ||
-       has_drivers_callers(before, after) || has_drivers_callers(after, before));
+      (only_calls_differ || has_drivers_callers(before, after) || has_drivers_callers(after, before));
   const bool callers_differ = places_differ && !line_is_unknown;
   const bool comparable = before.whole && after.whole && (before.anchored || after.anchored);
   if (comparable) update_change_rate(callers_differ);
@@ -160,7 +162,11 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
   newest_has_outer_ = after.whole && (!before_is_better || !callers_differ);
   if (line_is_unknown) {
     without_line_ = believed.frames;
-    without_line_[0].place = code.function_start(without_line_[0].place);
+    for (size_t i = 0; i < without_line_.size(); ++i) {
+      const bool is_unknown =
+          only_calls_differ ? before.snapshot.frames[i].place != after.snapshot.frames[i].place : i == 0;
+      if (is_unknown) without_line_[i].place = code.function_start(without_line_[i].place);
+    }
     outer_ = without_line_;
   }
   cursor.frame_pointers = believed.frame_pointers;

@@ -14,8 +14,8 @@
 // calls, they are believed if an anchored snapshot has shown the same calls under the same callers before.
 //
 // A kernel in assembly can have a frame larger than the copy, and a driver that calls it and other kernels in
-// turn. Snapshots then differ only in the call that the driver is at. They count as alike, and the driver's
-// frame is at the start of its function, since its line is unknown.
+// turn. Snapshots then differ only in the calls that the same functions are at. They count as alike, and each
+// such frame is at the start of its function, since its line is unknown.
 //
 // Callers that change faster than the snapshots would still get through, and the commoner caller more often.
 // So each thread has a running rate at which consecutive snapshots differ, and while that is high, none of

@@ -214,7 +214,9 @@ double Stacks::share(const std::vector<std::string>& frames) const {
     const auto value = static_cast<double>(to_number(line.substr(space + 1)).value());
     auto wanted = frames.begin();
     for (const std::string_view frame : split(line.substr(0, space), ';'))
-      if (wanted != frames.end() && frame == *wanted) ++wanted;
+      if (wanted != frames.end() &&
+          (frame == *wanted || (wanted->starts_with('~') && matches_any(wanted->substr(1), frame))))
+        ++wanted;
     all += value;
     matching += wanted == frames.end() ? value : 0;
   }

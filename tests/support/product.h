@@ -93,7 +93,8 @@ double unsampled(const std::string& dir);
 class Stacks {
  public:
   explicit Stacks(const std::string& arguments);
-  /// The share of the time in stacks that have all these frames, in this order.
+  /// The share of the time in stacks that have all these frames, in this order. A frame can be a shell
+  /// pattern after a `~`.
   double share(const std::vector<std::string>& frames) const;
   const std::string& text() const { return text_; }
 

@@ -81,6 +81,17 @@ void HotCode::read_hot() {
   read_if(is_hot);
 }
 
+std::set<std::string> HotCode::hot_python_files() const {
+  std::set<std::string> files;
+  for (uint32_t id = 1; id < by_function_.size(); ++id) {
+    const FunctionInfo& function = profile_.functions[id];
+    const bool is_hot = by_function_[id].total >= kLeastHotShare * whole_;
+    if (is_hot && profile_.modules[function.module].is_python && function.file != 0)
+      files.insert(profile_.files[function.file]);
+  }
+  return files;
+}
+
 void HotCode::read_if(const std::function<bool(uint32_t)>& is_wanted) {
   std::vector<uint32_t> locations;
   for (uint32_t location = 1; location < addresses_.size(); ++location)

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "viewer-core/query/selection.h"
@@ -41,6 +42,8 @@ class HotCode {
   void read(const std::vector<bool>& wanted);
   /// Reads those that have a thousandth of the time, with what they call.
   void read_hot();
+  /// The source files of the Python functions that are as hot. They have no machine code.
+  std::set<std::string> hot_python_files() const;
 
   /// The hottest first.
   const std::vector<Piece>& pieces() const { return pieces_; }

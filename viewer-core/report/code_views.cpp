@@ -40,7 +40,7 @@ PackedCode hot_code_to_pack(const Selection& selection, CodeReader& reader, bool
     if (gap.is_in_file) report.notes.push_back(fmt::format("Some code is left out: {}.", reason));
 
   PackedCode packed;
-  std::set<std::string> files;
+  std::set<std::string> files = code.hot_python_files();
   for (const Piece& piece : code.pieces()) {
     packed.functions.push_back(piece.code);
     for (const auto& [address, frames] : piece.code.frames)

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "schemas/base/text.h"
 #include "schemas/base/units.h"
 #include "viewer-core/query/parties.h"
 #include "viewer-core/query/top.h"
@@ -22,12 +23,17 @@ struct CallSite {
   auto operator<=>(const CallSite&) const = default;
 };
 
+bool is_python_binding_of_mpi(const ModuleInfo& module) { return matches_any("*/mpi4py/*", module.path); }
+
 /// `call` is the outermost frame in MPI. A call that jumps on leaves none with its name.
 CallSite site_of(const Selection& selection, uint32_t call) {
   const Profile& profile = selection.profile();
   CallSite site{mpi_call_name(profile.functions[profile.deciding_frame(call).function].name)};
   if (site.call.empty()) site.call = "[unknown MPI call]";
-  if (const uint32_t caller = profile.stacks[call].parent; caller != 0) {
+  uint32_t caller = profile.stacks[call].parent;
+  while (caller != 0 && is_python_binding_of_mpi(profile.module_of(profile.leaf(caller))))
+    caller = profile.stacks[caller].parent;
+  if (caller != 0) {
     const FrameInfo& frame = selection.leaf_of(caller);
     site = {site.call, frame.function, frame.file, frame.line};
   }
