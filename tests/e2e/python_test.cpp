@@ -241,6 +241,12 @@ TEST_CASE("Python: every view has the frames, also when the script is gone") {
               "assemble");
 }
 
+TEST_CASE("Python: the stored frames of format version 2 open whole") {
+  const Stacks stacks(stored_result("format-2-python"));
+  CHECK(stacks.share({"<module>", "names", "Löser.__init__", "Löser.求解", "spin", "count"}) > 0.9);
+  CHECK(analyze("top --by line " + stored_result("format-2-python")).first() == "scenes.py:19");
+}
+
 TEST_CASE("Python: thinned results keep the functions") {
   const std::string dir = record_script("--rate 10k --max-raw 64K", "mixed.py", "5 2").dir;
   CHECK(analyze(dir).warns("limit_reached"));

@@ -1,5 +1,5 @@
 add_custom_target(fuzzers)
-foreach(name chunk perf_data perf_record unwind)
+foreach(name chunk perf_data perf_record python unwind)
   add_executable(fuzz_${name} ${name}_fuzzer.cpp)
   target_link_libraries(fuzz_${name} PRIVATE candor_record)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -79,13 +79,18 @@ ShortNames::ShortNames(const Profile& profile, const std::set<std::string>& more
     candidates.push_back({&name, std::move(place), NameOutline(name)});
     candidates.back().write_text();
   };
+  std::unordered_set<std::string_view> python_names;
   for (const FunctionInfo& function : profile.functions)
-    if (!profile.modules[function.module].is_python)
+    if (profile.modules[function.module].is_python)
+      python_names.insert(function.name);
+    else
       add(function.name,
           function.lambda_line == 0
               ? ""
               : fmt::format("{}:{}", base_name(profile.files[function.file]), function.lambda_line));
-  for (const std::string& name : more) add(name, "");
+  // Python has file names such as `<frozen os>`.
+  for (const std::string& name : more)
+    if (!name.starts_with("<frozen ") && !python_names.contains(name)) add(name, "");
 
   tell_apart(candidates);
   std::set<std::string_view> used = whole;

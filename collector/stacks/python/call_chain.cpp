@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "collector/host/registers.h"
-
 namespace candor::python {
 namespace {
 
@@ -39,7 +37,6 @@ class FramePages {
 
 /// Old versions know only the pthread, and some leave the parent's id in a forked child.
 uint32_t ChainReader::tid_of(const LiveMemory& memory, std::string_view state) const {
-  constexpr size_t kTidInGlibcPthread = arch::kHasLinkRegister ? 0xd0 : 0x2d0;
   if (layout_.minor_version >= 12) return number_at<uint32_t>(state, layout_.thread.native_id);
   const uint64_t pthread = number_at(state, layout_.thread.pthread);
   return static_cast<uint32_t>(memory.word(pthread + kTidInGlibcPthread).value_or(0));

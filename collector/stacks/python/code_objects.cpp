@@ -14,6 +14,7 @@ constexpr size_t kMaxSearchedPages = 16;
 constexpr size_t kObjectAlignment = 8;
 constexpr size_t kMemoryLimit = 16 * kMiB;
 constexpr size_t kOverheadPerEntry = 384;
+constexpr size_t kMaxReusedAddresses = 4096;
 constexpr Nanos kReplacementRemembered = kSecond;
 
 // Of `co_flags`
@@ -107,7 +108,7 @@ std::optional<CodeObjects::Entry> CodeObjects::read_entry(const Look& look, uint
             .address = address,
             .function = {name->utf8, file->utf8, first_line},
             .bytecode = {bytecode.address, bytecode.address + bytecode.size},
-            .first_seen = look.time,
+            .trusted_from = look.time + (reused_addresses_.contains(address) ? kReplacementRemembered : 0),
             .is_function = (flags & kOptimized) != 0,
             .is_generator = (flags & kGeneratorOrCoroutine) != 0};
   const uint64_t table_object = number_at(header, layout_.code.line_table);
@@ -149,9 +150,14 @@ void CodeObjects::forget(uint64_t address) {
 
 CodePointer CodeObjects::at(const Look& look, uint64_t address) {
   if (const auto known = entries_.find(address); known != entries_.end()) {
-    if (confirm(look, known->second)) return known->second.code;
+    if (confirm(look, known->second)) {
+      by_bytecode_end_.try_emplace(known->second.code->bytecode.end, address);
+      return known->second.code;
+    }
     if (known->second.code->is_function) last_replaced_ = look.time;
     forget(address);
+    if (reused_addresses_.size() == kMaxReusedAddresses) reused_addresses_.clear();
+    reused_addresses_.insert(address);
   }
   std::optional<Entry> entry = read_entry(look, address);
   if (!entry) return nullptr;
@@ -196,7 +202,8 @@ CodePointer CodeObjects::search_before(const Look& look, uint64_t instruction) {
 /// A function lasts as long as its module, unless the program makes and drops functions as it runs.
 bool CodeObjects::was_there(const Code& code, Nanos time) const {
   const bool functions_come_and_go = last_replaced_ && time - *last_replaced_ < kReplacementRemembered;
-  return code.first_seen <= time || (code.is_function && !functions_come_and_go);
+  return code.trusted_from <= time ||
+         (code.is_function && !functions_come_and_go && !reused_addresses_.contains(code.address));
 }
 
 }  // namespace candor::python

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "collector/stacks/python/layout.h"
 #include "collector/stacks/python/line_table.h"
@@ -21,7 +22,8 @@ struct Code {
   PythonFunction function;
   AddressRange bytecode;
   LineTable lines;
-  Nanos first_seen = 0;
+  Nanos trusted_from =
+      0;  // When it was first seen; later if its address has held other code, which may come back
   bool is_function = false;  // Otherwise it is the body of a module or class, which is freed once it has run.
   bool is_generator = false;  // Or a coroutine
 
@@ -43,7 +45,9 @@ class CodeObjects {
 
   /// Null if no code object is at `address`.
   CodePointer at(const Look& look, uint64_t address);
-  /// Among those that are known, the one whose bytecode has `instruction`, or ends there.
+  bool knows(uint64_t address) const { return entries_.contains(address); }
+  /// Among those that are known, one whose bytecode has `instruction`, or ends there. Before 3.11, functions
+  /// with equal bytecode can share it.
   CodePointer holding(const Look& look, uint64_t instruction);
   /// From 3.11, the bytecode ends its object, so this can search backwards for the object's start.
   CodePointer search_before(const Look& look, uint64_t instruction);
@@ -70,6 +74,7 @@ class CodeObjects {
   uint64_t code_type_ = 0;
   std::unordered_map<uint64_t, Entry> entries_;  // By address
   std::map<uint64_t, uint64_t> by_bytecode_end_;
+  std::unordered_set<uint64_t> reused_addresses_;
   uint64_t last_serial_ = 0;
   size_t memory_ = 0;
   std::optional<Nanos> last_replaced_;  // When a function's code object was last found to be gone

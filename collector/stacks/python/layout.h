@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "collector/host/live_memory.h"
+#include "collector/host/registers.h"
 
 namespace candor::python {
 
@@ -16,6 +17,7 @@ inline constexpr size_t kObjectType = 8;
 inline constexpr size_t kObjectLength = 16;  // Of bytes, strings and, from 3.11, bytecode
 inline constexpr size_t kBytesContent = 32;
 
+inline constexpr size_t kTidInGlibcPthread = arch::kHasLinkRegister ? 0xd0 : 0x2d0;
 inline constexpr size_t kInstructionBytes = 2;
 inline constexpr size_t kMaxHeaderBytes = 256;  // The fields of a thread, frame or code object lie within it.
 

@@ -29,6 +29,17 @@ size_t Variables::Tally::leader(size_t words) const {
   return std::max_element(counts.begin(), counts.begin() + static_cast<ptrdiff_t>(words)) - counts.begin();
 }
 
+std::optional<uint64_t> Variables::Tally::count_and_choose(std::span<const size_t> words,
+                                                           const EvaluatorFrame& frame) {
+  begin_sample();
+  for (const size_t word : words) ++counts[word];
+  const uint32_t most = counts[leader()];
+  std::set<uint64_t> values;
+  for (const size_t word : words)
+    if (counts[word] >= kUsual * most) values.insert(frame.words[word]);
+  return values.size() == 1 ? std::optional(*values.begin()) : std::nullopt;
+}
+
 Variables::Pointers Variables::follow(const Look& look, const EvaluatorFrame& frame) {
   Pointers pointers{frame, std::vector<CodePointer>(kMaxWords)};
   for (size_t word = 0; word < frame.words.size(); ++word)
@@ -61,14 +72,24 @@ void Variables::count_changes(const Pointers& pointers) {
   }
 }
 
-void Variables::count_starts_and_objects(const Pointers& pointers, const CodePointer& in_registers) {
+void Variables::count_starts(const Pointers& pointers, const CodePointer& in_registers) {
   starts_.begin_sample();
-  objects_.begin_sample();
   for (size_t word = 0; word < pointers.frame.words.size(); ++word) {
     const bool is_contradicted = in_registers && pointers.codes[word] != in_registers;
     if (pointers.is_start(word) && !is_contradicted) ++starts_.counts[word];
-    if (in_registers && pointers.frame.words[word] == in_registers->address) ++objects_.counts[word];
   }
+}
+
+CodePointer Variables::owner_of(const Look& look, uint64_t bytecode, const EvaluatorFrame& frame) {
+  const size_t usual = objects_.leader();
+  std::vector<size_t> owners;
+  for (size_t word = 0; word < frame.words.size(); ++word) {
+    const bool is_worth_reading = word == usual || codes_.knows(frame.words[word]);
+    const CodePointer code = is_worth_reading ? codes_.at(look, frame.words[word]) : nullptr;
+    if (code && code->bytecode.start == bytecode) owners.push_back(word);
+  }
+  const std::optional<uint64_t> address = objects_.count_and_choose(owners, frame);
+  return address ? codes_.at(look, *address) : nullptr;
 }
 
 CodePointer Variables::code_in_registers(const Pointers& pointers) const {
@@ -140,18 +161,10 @@ uint32_t Variables::line_before(const Code& code, uint64_t next_instr, bool may_
 
 std::optional<uint64_t> Variables::frame_of(const CodePointer& code, const EvaluatorFrame& frame) {
   if (code->is_generator) return 0;
-  frames_.begin_sample();
   std::vector<size_t> known;
-  for (size_t word = 0; word < frame.words.size(); ++word) {
-    if (frame.words[word] == 0 || !callers_.has_seen({code, frame.words[word]})) continue;
-    ++frames_.counts[word];
-    known.push_back(word);
-  }
-  const uint32_t most = frames_.counts[frames_.leader()];
-  std::set<uint64_t> addresses;
-  for (const size_t word : known)
-    if (frames_.counts[word] >= kUsual * most) addresses.insert(frame.words[word]);
-  return addresses.size() == 1 ? std::optional(*addresses.begin()) : std::nullopt;
+  for (size_t word = 0; word < frame.words.size(); ++word)
+    if (frame.words[word] != 0 && callers_.has_seen({code, frame.words[word]})) known.push_back(word);
+  return frames_.count_and_choose(known, frame);
 }
 
 std::optional<Running> Variables::find_running(const Look& look, const EvaluatorFrame& frame, Nanos time) {
@@ -163,13 +176,16 @@ std::optional<Running> Variables::find_running(const Look& look, const Evaluator
   }
   count_changes(pointers);
   const CodePointer in_registers = code_in_registers(pointers);
-  count_starts_and_objects(pointers, in_registers);
+  count_starts(pointers, in_registers);
 
-  Running running{in_registers ? in_registers : code_on_stack(pointers)};
+  const CodePointer pointed_into = in_registers ? in_registers : code_on_stack(pointers);
+  if (!pointed_into) return std::nullopt;
+  Running running{layout_.inlines_calls() ? pointed_into
+                                          : owner_of(look, pointed_into->bytecode.start, frame)};
   if (!running.code || !codes_.was_there(*running.code, time)) return std::nullopt;
   if (layout_.inlines_calls()) running.frame = frame_of(running.code, frame);
   std::set<uint32_t> lines;
-  for (const uint64_t instruction : instructions_in(running.code, pointers))
+  for (const uint64_t instruction : instructions_in(pointed_into, pointers))
     lines.insert(line_before(*running.code, instruction, frame.is_innermost));
   if (lines.size() == 1) running.line = *lines.begin();
   return running;

@@ -7,8 +7,8 @@
 //   then
 //                the variable itself is the word that changes most often.
 //   first_instr  in 3.11, points to the start of the bytecode, also while `next_instr` is put aside for a
-//   call. co           before 3.11, is the address of the code object. frame        from 3.11, is an address
-//   at which the reads have seen the function.
+//   call. co           before 3.11, is the address of the code object. It tells apart functions that share
+//   their bytecode. frame        from 3.11, is an address at which the reads have seen the function.
 #pragma once
 
 #include <unordered_set>
@@ -42,6 +42,9 @@ class Variables {
 
     void begin_sample();
     size_t leader(size_t words = kMaxWords) const;
+    /// Counts `words`, and returns the value of those among them that are near the leader, if they have only
+    /// one.
+    std::optional<uint64_t> count_and_choose(std::span<const size_t> words, const EvaluatorFrame& frame);
     bool is_usual(size_t word, double share) const { return counts[word] >= share * samples; }
   };
   /// A frame, with the code that each of its words points into.
@@ -58,7 +61,8 @@ class Variables {
   Pointers follow(const Look& look, const EvaluatorFrame& frame);
   void read_unknown_code(const Look& look, const EvaluatorFrame& frame);
   void count_changes(const Pointers& pointers);
-  void count_starts_and_objects(const Pointers& pointers, const CodePointer& in_registers);
+  void count_starts(const Pointers& pointers, const CodePointer& in_registers);
+  CodePointer owner_of(const Look& look, uint64_t bytecode, const EvaluatorFrame& frame);
   CodePointer code_in_registers(const Pointers& pointers) const;
   CodePointer code_on_stack(const Pointers& pointers) const;
   std::optional<size_t> slot_of_next_instr() const;

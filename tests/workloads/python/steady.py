@@ -12,6 +12,6 @@ def descend(depth):
 
 
 start = time.monotonic()
-for _ in range(25000):
+for _ in range(12000):
     descend(8)
 print("work", time.monotonic() - start)
