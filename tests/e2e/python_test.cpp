@@ -1,6 +1,8 @@
 // Python functions and lines among the native frames.
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 #include "schemas/base/text.h"
 #include "tests/support/product.h"
 #include "tests/support/python.h"
@@ -51,6 +53,8 @@ std::string line_with(const std::string& script, const std::string& text) {
 }
 
 TEST_CASE("Python: functions get their true shares" * doctest::test_suite("alone")) {
+  // Otherwise each call of zlib faults its memory in, and an ordinary user has no samples in the kernel.
+  setenv("MALLOC_TOP_PAD_", "16000000", 1);
   const Recorded recorded = record_script("", "mixed.py", "60 2");
   const Analysis top = analyze("top " + recorded.dir);
   const double missed = unsampled(recorded.dir);

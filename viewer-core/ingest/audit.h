@@ -37,7 +37,7 @@ inline constexpr Gap kBriefGap{
 inline constexpr Gap kKernelGap{
     "[unsampled: kernel]",
     "Kernel time is sampled only with privilege: record as root or with CAP_PERFMON, "
-    "or set kernel.perf_event_paranoid=1."};
+    "or set kernel.perf_event_paranoid=1. --sampler ptrace charges it to the calling code."};
 inline constexpr Gap kSwitchGap{
     "[unsampled: context switches]",
     "The kernel does not sample while it puts a thread to sleep or wakes it: block less often."};

@@ -195,7 +195,8 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std:
   std::erase_if(groups.rows, [&](const Group& group) {
     const FunctionInfo& function = profile.functions[group.frame->function];
     const bool is_label = profile.module_of(*group.frame).is_label;
-    const bool is_work = function.traits.role == Role::work &&
+    const bool is_pythons_importer = profile.files[function.file].starts_with("<frozen ");
+    const bool is_work = function.traits.role == Role::work && !is_pythons_importer &&
                          !is_language_library(profile.module_of(*group.frame).name, function.name);
     return is_label || !is_work || !is_serial(group.total, profile.cores) || saving_of(group) < least;
   });

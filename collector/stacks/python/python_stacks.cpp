@@ -8,6 +8,8 @@ namespace candor {
 namespace {
 
 constexpr Nanos kGapRemembered = 100 * kMillisecond;
+constexpr double kSamplesInGapRate = 128;
+constexpr double kToleratedGapRate = 0.03;
 constexpr size_t kPythonBudget = 32 * kMiB;
 constexpr size_t kMaxRefusalsTold = 16;
 
@@ -88,7 +90,9 @@ void PythonStacks::add_sampled(const Task& task, const RawSample& raw, const Lat
       python::read_outer_words(evaluators, stack, late.cursor, code, snapshot);
     }
     interpreter->add_sampled(look, evaluators, is_rooted(stack), raw.time, *thread.evidence, frames_);
-    if (std::ranges::any_of(frames_, &PythonFrame::is_gap)) last_gap_ = raw.time;
+    const double gap = std::ranges::any_of(frames_, &PythonFrame::is_gap) ? 1 : 0;
+    gap_rate_ += (gap - gap_rate_) / kSamplesInGapRate;
+    last_sample_ = raw.time;
   }
   finish(task, evaluators, stack);
 }
@@ -109,7 +113,7 @@ void PythonStacks::forget(const Task& task) {
 }
 
 bool PythonStacks::wants_more_reads(Nanos time) const {
-  return last_gap_ && time - *last_gap_ < kGapRemembered;
+  return gap_rate_ > kToleratedGapRate && last_sample_ && time - *last_sample_ < kGapRemembered;
 }
 
 void PythonStacks::sweep() {

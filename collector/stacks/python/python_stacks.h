@@ -31,7 +31,7 @@ class PythonStacks {
   void add_stopped(const Task& task, WholeStack& stack);
   void forget(const Task& task);
 
-  /// Whether a sample has lately had a gap, which more reads might have closed.
+  /// Whether many samples have lately had gaps, which more reads might have closed.
   bool wants_more_reads(Nanos time) const;
   /// Frees what is beyond the budget.
   void sweep();
@@ -63,7 +63,8 @@ class PythonStacks {
   std::set<std::string> refused_;
   std::vector<PythonFrame> frames_;
   uint64_t round_ = 1;
-  std::optional<Nanos> last_gap_;
+  double gap_rate_ = 1;  // A running mean
+  std::optional<Nanos> last_sample_;
 };
 
 }  // namespace candor

@@ -12,6 +12,6 @@ def descend(depth):
 
 
 start = time.monotonic()
-for _ in range(12000):
+for _ in range(6000):
     descend(8)
 print("work", time.monotonic() - start)
