@@ -87,6 +87,29 @@ TEST_CASE("Python: callers that change too fast are not invented") {
   CHECK(summary.warnings.at("python_frames_partial").text("severity") == "degraded");
 }
 
+TEST_CASE("Python: where a thread sleeps does not get its CPU time") {
+  CHECK(misplaced(record_script("", "scenes.py", "mostly_asleep").dir, "/libz.so", "worker") < 0.05);
+}
+
+TEST_CASE("Python: a stack that is too deep keeps its innermost functions") {
+  if (python_minor_version() < 11) skip("before 3.11, so deep a native stack is beyond the sample's copy");
+  CHECK(stacks_of_scene("deep").share({kGap, "count"}) > 0.7);
+  CHECK(stacks_of_scene("deep", "--sampler ptrace").share({kGap, "descend", "spin", "count"}) > 0.7);
+}
+
+TEST_CASE("Python: diff keeps apart functions of one name, and --my-code takes any folder") {
+  need_perf_events();
+  const std::string folder = scratch_folder("library/python3-course");
+  for (const char* name : {"a", "b"})
+    write_file(fmt::format("{}/{}.py", folder, name), "def run(n):\n  sum(range(n))\n");
+  write_file(folder + "/main.py", "import a, b, sys\na.run(int(sys.argv[1]))\nb.run(int(sys.argv[2]))\n");
+  const std::string before = record("", python() + folder + "/main.py 40000000 1").dir;
+  const std::string after = record("", python() + folder + "/main.py 1 40000000").dir;
+  const Analysis diff = analyze(fmt::format("diff --my-code {} --baseline {}", after, before));
+  CHECK(diff.sum("run (b.py)", "change") > 0.05);
+  CHECK(diff.sum("run (a.py)", "change") < -0.05);
+}
+
 TEST_CASE("Python: a function is not given the name of one that took its place") {
   const std::string dir = record_script("", "scenes.py", "passing_functions").dir;
   CHECK(misplaced(dir, "/libz.so", "zlib_user") + misplaced(dir, "/libcrypto", "hash_user") < 0.05);

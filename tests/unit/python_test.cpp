@@ -97,16 +97,17 @@ TEST_CASE("a recovered stack has the Python function of its snapshots, while the
   CHECK_FALSE(contains(snapshot_in(run.right), "right"));
 }
 
-TEST_CASE("Python frames that lead in a circle are unknown") {
+TEST_CASE("Python frames that lead in a circle are cut off") {
   PythonRun run;
   run.process.call({run.main, run.left});
   run.process.put(FakePython::kFrames + run.process.layout.frame.caller,
                   FakePython::kFrames + FakePython::kFrameBytes);
+  run.process.put(FakePython::kFrames + run.process.layout.frame.kind, 0);
   run.round = 1;
   const python::EvaluatorFrame evaluator;
   std::vector<PythonFrame> frames;
   run.interpreter.add_stopped(run.look(), {&evaluator, 1}, true, FakePython::kTid, frames);
-  REQUIRE(frames.size() == 1);
+  REQUIRE(frames.size() == kMaxPythonFrames + 1);
   CHECK(frames[0].is_gap());
 }
 

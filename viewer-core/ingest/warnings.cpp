@@ -197,8 +197,8 @@ void add_python_warning(const IngestFacts& facts, std::vector<Warning>& warnings
   if (without_function + without_callers == 0) return;
   warnings.push_back(
       with_fact(Cause::python_frames_partial,
-                fmt::format("{} of the CPU time has no Python function, and {} more lacks some callers",
-                            format_share(without_function), format_share(without_callers)),
+                fmt::format("{} of the CPU time, and {} has no Python function at all",
+                            format_share(without_function + without_callers), format_share(without_function)),
                 without_function + without_callers));
 }
 

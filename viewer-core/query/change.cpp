@@ -30,7 +30,7 @@ double noise_between_runs(std::span<const Estimate> baselines, double mean) {
 
 ChangeRow compare_row(const std::string& name, TallyRow::Kind kind, const TallyRow& now,
                       const std::vector<TallyRow>& baselines, double slowdown) {
-  ChangeRow row{name, kind, {}, now.total};
+  ChangeRow row{name, name, kind, {}, now.total};
   std::vector<Estimate> earlier(baselines.size());
   for (size_t measure = 0; measure < row.measures.size(); ++measure) {
     std::ranges::transform(baselines, earlier.begin(),
@@ -68,22 +68,27 @@ Change compare(Estimate now, std::span<const Estimate> baselines) {
 }
 
 Changes compare(const Tally& now, std::span<const Tally> baselines) {
-  std::map<std::string, TallyRow::Kind> kinds;
+  std::map<std::string, const TallyRow*> examples;  // By key
   std::vector<TallyRow> earlier;
-  for (const auto& [name, row] : now.rows) kinds.emplace(name, row.kind);
+  for (const auto& [name, row] : now.rows) examples.emplace(name, &row);
   for (const Tally& baseline : baselines) {
-    for (const auto& [name, row] : baseline.rows) kinds.emplace(name, row.kind);
+    for (const auto& [name, row] : baseline.rows) examples.emplace(name, &row);
     earlier.push_back(baseline.whole);
   }
+  std::map<std::string, int> with_python_name;
+  for (const auto& [key, example] : examples) ++with_python_name[example->python_name];
   const double slowdown = probed_slowdown(now, baselines);
   Changes changes{compare_row("[total]", TallyRow::Kind::label, now.whole, earlier, slowdown), {}, slowdown};
-  for (const auto& entry : kinds) {
+  for (const auto& entry : examples) {
     const auto row_in = [&](const Tally& tally) {
       const auto found = tally.rows.find(entry.first);
       return found != tally.rows.end() ? found->second : TallyRow();
     };
     std::ranges::transform(baselines, earlier.begin(), row_in);
-    ChangeRow row = compare_row(entry.first, entry.second, row_in(now), earlier, slowdown);
+    ChangeRow row = compare_row(entry.first, entry.second->kind, row_in(now), earlier, slowdown);
+    const std::string& python_name = entry.second->python_name;
+    if (!python_name.empty() && with_python_name[python_name] == 1 && !examples.contains(python_name))
+      row.name = python_name;
     if (std::ranges::any_of(row.measures,
                             [](const Change& change) { return change.value > 0 || change.baseline > 0; }))
       changes.rows.push_back(std::move(row));

@@ -34,7 +34,8 @@ Change compare(Estimate now, std::span<const Estimate> baselines);
 double probed_slowdown(const Tally& now, std::span<const Tally> baselines);
 
 struct ChangeRow {
-  std::string name;
+  std::string key;   // In the tallies
+  std::string name;  // The same, or shorter where that is no less clear
   TallyRow::Kind kind = TallyRow::Kind::work;
   std::array<Change, 3> measures{};
   double total = 0;  // In the new run, with callees

@@ -24,7 +24,8 @@ constexpr std::string_view kToolchainFolders =
     "*/lib/gcc/* "
     "*/lib/clang/* */libstdc++-v3/* */libgfortran/* */sysdeps/*";
 constexpr std::string_view kPythonPackages = "*/site-packages/* */dist-packages/*";
-constexpr std::string_view kPythonLibrary = "*/lib*/python[23]*/* <frozen?* <__array_function__?*";
+constexpr std::string_view kPythonLibrary =
+    "*/lib/python[23].[0-9]*/* */lib64/python[23].[0-9]*/* <frozen?* <__array_function__?*";
 constexpr std::string_view kInstallPrefixes =
     "*/opt/* */local/* */.local/* */install* */prefix/* *[0-9].[0-9]*";
 constexpr std::string_view kLibraryFunctions =

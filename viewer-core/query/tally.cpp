@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "schemas/base/file.h"
 #include "schemas/base/text.h"
 #include "viewer-core/query/contention.h"
 
@@ -79,6 +80,12 @@ double foreign_delay_of(const Selection& selection, double all_preempted) {
   return std::min(all_preempted * foreign_share, kMostOverEstimate * to_seconds(contention.foreign.saving));
 }
 
+/// Without the folder, which can differ from run to run, unless only that tells a Python package.
+std::string lasting_file(const std::string& path) {
+  const std::string name = base_name(path);
+  return name == "__init__.py" ? base_name(folder_name(path)) + "/" + name : name;
+}
+
 /// Finds the rows of an entry.
 class TallyKeys {
  public:
@@ -106,6 +113,7 @@ class TallyKeys {
     const FunctionInfo& function = profile_.functions[id];
     const ModuleInfo& module = profile_.modules[function.module];
     row = &rows_[by_ == Dimension::module ? lasting_module(module) : lasting_name(profile_, id)];
+    if (by_ != Dimension::module && module.is_python) row->python_name = function.name;
     const bool in_runtime = function.traits.role == Role::overhead || function.traits.role == Role::gpu_wait;
     row->kind = module.is_label ? TallyRow::Kind::label
                 : in_runtime    ? TallyRow::Kind::runtime
@@ -136,7 +144,9 @@ std::string clone_parent(const std::string& name) {
 std::string lasting_name(const Profile& profile, uint32_t function) {
   const FunctionInfo& info = profile.functions[function];
   const ModuleInfo& module = profile.modules[info.module];
-  if (module.is_python) return info.name;
+  if (module.is_python)
+    return info.file == 0 ? info.name
+                          : fmt::format("{} ({})", info.name, lasting_file(profile.files[info.file]));
   return info.named || module.is_label ? clone_parent(info.name)
                                        : fmt::format("[nameless in {}]", lasting_module(module));
 }

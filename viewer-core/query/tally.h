@@ -9,7 +9,8 @@
 
 namespace candor {
 
-/// A function without the suffixes of its clones, or nameless code by its module.
+/// A function without the suffixes of its clones, or nameless code by its module. A Python function has its
+/// file.
 std::string lasting_name(const Profile& profile, uint32_t function);
 /// `solve` for `solve._omp_fn.3`, and `f(int)` for `f(int) [clone .constprop.0]`.
 std::string clone_parent(const std::string& name);
@@ -29,6 +30,7 @@ struct TallyRow {
   enum class Kind : uint8_t { work, runtime, label };
 
   Kind kind = Kind::work;
+  std::string python_name;         // Of a Python function, without the file that its key has
   std::array<Estimate, 3> self{};  // By Measure
   double total = 0;                // Of the chosen metric, with callees
   double spinning = 0;             // The part of its CPU time that is no useful work

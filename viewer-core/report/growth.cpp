@@ -9,13 +9,13 @@ GrowthJudge::GrowthJudge(const Tally& now, std::span<const Tally> baselines, dou
       measured_(compare(now, baselines)),
       runs_(discount_machine(now, baselines)),
       discounted_(compare(runs_.now, runs_.baselines)) {
-  for (const ChangeRow& row : discounted_.rows) discounted_rows_[row.name] = &row;
+  for (const ChangeRow& row : discounted_.rows) discounted_rows_[row.key] = &row;
 }
 
 const Change& GrowthJudge::discounted_change(const ChangeRow& row, Measure measure) const {
   static constexpr Change kNothingLeft;
   if (is_whole(row)) return discounted_.whole[measure];
-  const auto found = discounted_rows_.find(row.name);
+  const auto found = discounted_rows_.find(row.key);
   return found != discounted_rows_.end() ? (*found->second)[measure] : kNothingLeft;
 }
 
@@ -23,7 +23,7 @@ const Change& GrowthJudge::discounted_change(const ChangeRow& row, Measure measu
 std::optional<GrowthJudge::Parallelism> GrowthJudge::parallelism_of(const ChangeRow& row) const {
   const double usual_work = discounted_change(row, Measure::cpu).baseline;
   const auto wall_for_usual_work = [&](const Tally& run) {
-    const auto found = run.rows.find(row.name);
+    const auto found = run.rows.find(row.key);
     const TallyRow part = is_whole(row) ? run.whole : found != run.rows.end() ? found->second : TallyRow();
     const Estimate& wall = part[Measure::wall];
     const double busy = wall.value - (is_whole(row) ? run.idle : 0);

@@ -80,14 +80,15 @@ void add_names(RowBuilder& row, const Profile& profile, const Group& group,
 }
 
 /// All Python functions share one module, and many share a name such as `<module>` or `run`.
-void add_python_place(RowBuilder& row, const Profile& profile, const Group& group) {
+void add_python_place(RowBuilder& row, const Profile& profile, const Group& group, bool in_text) {
   const FunctionInfo& function = profile.functions[group.frame->function];
   const bool has_place = profile.modules[function.module].is_python && function.file != 0;
   const std::string& file = profile.files[function.file];
   row.add({"file", ""}, has_place ? file : Cell());
   row.add({"line", ""}, has_place ? int64_t{function.lambda_line} : Cell());
-  row.add({"", "Defined at", Unit::plain, true},
-          has_place ? fmt::format("{}:{}", base_name(file), function.lambda_line) : Cell());
+  if (in_text)
+    row.add({"", "Defined at", Unit::plain, true},
+            has_place ? fmt::format("{}:{}", base_name(file), function.lambda_line) : Cell());
 }
 
 void add_counters(RowBuilder& row, const Profile& profile, const Group& group) {
@@ -157,6 +158,9 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
       has(Dimension::function) || has(Dimension::module) || has(Dimension::line) || has(Dimension::region);
   const bool has_python = std::ranges::any_of(profile.modules, &ModuleInfo::is_python);
   Table table;
+  const auto shown = std::span(groups.rows).first(table.allow(groups.rows.size(), limit));
+  const bool shows_python = std::ranges::any_of(
+      shown, [&](const Group& group) { return profile.module_of(*group.frame).is_python; });
   RowBuilder row(table);
   const auto add_row = [&](const Group& group) {
     const double self = selection.value(group.self);
@@ -185,13 +189,12 @@ Table top_table(const Selection& selection, const Groups& groups, const std::vec
     add_counters(row, profile, group);
     add_names(row, profile, group, dimensions);
     if (has_python && has(Dimension::function) && !has(Dimension::line))
-      add_python_place(row, profile, group);
+      add_python_place(row, profile, group, shows_python);
     row.end_row();
   };
   const Group placeholder{.frame = profile.frames.data()};
   add_row(placeholder);  // Defines the columns, even where there is no group
-  for (const Group& group : std::span(groups.rows).first(table.allow(groups.rows.size(), limit)))
-    add_row(group);
+  for (const Group& group : shown) add_row(group);
   return table;
 }
 

@@ -105,9 +105,9 @@ CallChain ChainReader::read_stopped(const Look& look, uint32_t tid) {
   FramePages pages(look.memory);
   std::vector<Call> calls;
   uint64_t address = *innermost;
-  for (size_t frames = 0; address != 0; ++frames) {
+  for (size_t frames = 0; address != 0 && frames < kMaxPythonFrames; ++frames) {
     const std::string_view frame = pages.header_at(address);
-    if (frames == kMaxPythonFrames || frame.size() < kFrameHeaderBytes) return unknown;
+    if (frame.size() < kFrameHeaderBytes) return unknown;
     const bool marks_entry =
         layout_.minor_version >= 12 && number_at<uint8_t>(frame, layout_.frame.kind) >= kOwnedByInterpreter;
     if (marks_entry) {
@@ -120,14 +120,16 @@ CallChain ChainReader::read_stopped(const Look& look, uint32_t tid) {
     address = number_at(frame, layout_.frame.caller);
   }
   // A generator that has just been suspended has no caller.
-  if (calls.empty() || !calls.back().is_entry) return unknown;
+  const bool lacks_root = address != 0;
+  if (calls.empty() || (!lacks_root && !calls.back().is_entry)) return unknown;
   std::ranges::reverse(calls);
-  return {std::move(calls), true, look.time};
+  return {std::move(calls), true, look.time, lacks_root};
 }
 
 CallChain ChainReader::read_running(const Look& look, uint32_t tid) {
   const CallChain first = read_stopped(look, tid);
   CallChain second = read_stopped(look, tid);
+  if (first.lacks_root || second.lacks_root) return {.time = look.time};
   size_t same = 0;
   for (; same < std::min(first.calls.size(), second.calls.size()); ++same) {
     const bool is_same_call = first.calls[same].frame == second.calls[same].frame &&

@@ -18,6 +18,7 @@ struct CallChain {
   std::vector<Call> calls;  // Outermost first
   bool is_whole = false;    // Otherwise more calls may follow, and the last may have been at another line.
   Nanos time = 0;
+  bool lacks_root = false;  // It is too deep, and has only its innermost calls.
 };
 
 class ChainReader {

@@ -49,9 +49,18 @@ std::optional<Text> read_string(const LiveMemory& memory, const Layout& layout, 
                           length * width};
   const std::optional<std::string> bytes = memory.read(place.address, place.size);
   if (!bytes) return std::nullopt;
-  std::u32string characters(length, 0);
-  for (size_t i = 0; i < length; ++i) std::memcpy(&characters[i], &(*bytes)[i * width], width);
-  return Text{boost::locale::conv::utf_to_utf<char>(characters), place};
+  Text text{.place = place};
+  for (size_t i = 0; i < length; ++i) {
+    char32_t character = 0;
+    std::memcpy(&character, &(*bytes)[i * width], width);
+    // So Python keeps the bytes of a file name that are no UTF-8.
+    const bool is_escaped_byte = character >= 0xdc80 && character <= 0xdcff;
+    if (is_escaped_byte)
+      text.utf8 += static_cast<char>(character);
+    else
+      text.utf8 += boost::locale::conv::utf_to_utf<char>(&character, &character + 1);
+  }
+  return text;
 }
 
 /// Where the content of a bytes object lies. Empty if it has more than `limit`.

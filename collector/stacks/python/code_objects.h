@@ -28,7 +28,7 @@ struct Code {
   bool is_generator = false;  // Or a coroutine
 
   /// What the interpreter puts between a class and its `__init__`.
-  bool is_shim() const { return function.first_line == 0; }
+  bool is_shim() const { return function.first_line == 0 && function.name == "__init__"; }
 };
 using CodePointer = std::shared_ptr<const Code>;
 

@@ -60,22 +60,36 @@ class SecondWalk {
   std::vector<Frame> walked_;
 };
 
+bool is_evaluator(const Frame& frame, const CodeFile& interpreter) {
+  return frame.place.code == &interpreter && interpreter.python()->is_in_evaluator(frame.place.address);
+}
+
 /// Code from the interpreter's own compiler does not keep the evaluator's variables up to date.
 bool is_generated(const Frame& frame) {
   return frame.place.code && frame.place.code->module().kind == ModuleKind::anonymous;
 }
 
+/// From 3.13, such code can stand in the place of an evaluator, or hide it by ending the stack.
+bool is_compiled_python(std::span<const Frame> frames, size_t index, const CodeFile& interpreter) {
+  constexpr int kFirstWithCompiler = 13;
+  if (!is_generated(frames[index]) || interpreter.python()->minor_version < kFirstWithCompiler) return false;
+  const bool is_trampoline = index > 0 && is_evaluator(frames[index - 1], interpreter);
+  if (is_trampoline) return false;
+  if (index + 1 == frames.size()) return true;
+  const Frame& caller = frames[index + 1];
+  return caller.place.code == &interpreter && !is_evaluator(caller, interpreter);
+}
+
 }  // namespace
 
 std::vector<EvaluatorFrame> find_evaluator_frames(const WholeStack& stack, const CodeFile& interpreter) {
-  const auto is_evaluator = [&](const Frame& frame) {
-    return frame.place.code == &interpreter && interpreter.python()->is_in_evaluator(frame.place.address);
-  };
   std::vector<EvaluatorFrame> found;
   auto depth = static_cast<uint32_t>(stack.outer.size() + stack.inner.size());
-  for (const Frame& frame : stack.inner) {
+  for (size_t i = 0; i < stack.inner.size(); ++i) {
+    const Frame& frame = stack.inner[i];
     --depth;
-    if (is_evaluator(frame)) found.push_back({depth, frame.place.address, &frame == stack.inner.data()});
+    if (is_evaluator(frame, interpreter) || is_compiled_python(stack.inner, i, interpreter))
+      found.push_back({depth, frame.place.address, i == 0});
   }
   // The first recovered frame is left out of the path: a driver of several kernels is at another call each
   // time.
@@ -83,7 +97,7 @@ std::vector<EvaluatorFrame> find_evaluator_frames(const WholeStack& stack, const
   for (const Frame& frame : stack.outer) {
     --depth;
     if (&frame != stack.outer.data()) path = hash_mix(path + frame.slot, frame.word);
-    if (is_evaluator(frame)) found.push_back({depth, frame.place.address, false, path});
+    if (is_evaluator(frame, interpreter)) found.push_back({depth, frame.place.address, false, path});
   }
   std::ranges::reverse(found);
   return found;
@@ -95,8 +109,9 @@ void read_inner_words(std::span<EvaluatorFrame> frames, const WholeStack& stack,
   for (EvaluatorFrame& frame : std::views::reverse(frames)) {
     if (frame.recovered_path != 0) return;
     const size_t steps = stack.outer.size() + stack.inner.size() - 1 - frame.depth;
-    if (steps == 0 || !is_generated(stack.inner[steps - 1]))
-      frame.words = walk.words_after(steps, frame.is_innermost);
+    const bool runs_compiled_code =
+        is_generated(stack.inner[steps]) || (steps > 0 && is_generated(stack.inner[steps - 1]));
+    if (!runs_compiled_code) frame.words = walk.words_after(steps, frame.is_innermost);
   }
 }
 

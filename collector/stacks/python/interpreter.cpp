@@ -137,20 +137,25 @@ void Interpreter::add_sampled(const Look& look, std::span<const EvaluatorFrame> 
 void Interpreter::add_stopped(const Look& look, std::span<const EvaluatorFrame> evaluators, bool is_rooted,
                               uint32_t tid, std::vector<PythonFrame>& frames) {
   const CallChain chain = chains_.read_stopped(look, tid);
-  const auto entries = static_cast<size_t>(std::ranges::count_if(chain.calls, &Call::is_entry));
-  // The innermost evaluator may be just before or after its function. A partial stack lacks the outer ones.
-  const bool fits = entries == evaluators.size() ||
-                    (is_rooted ? entries + 1 == evaluators.size() : entries > evaluators.size());
-  if (!chain.is_whole || !fits) {
-    for (const EvaluatorFrame& evaluator : evaluators) Output(evaluator, frames).add_gap();
-    return;
-  }
-  const size_t missing = entries - std::min(entries, evaluators.size());
-  size_t entries_passed = 0;
+  // The calls of each evaluator; those of a chain without its root begin in the middle of one.
+  std::vector<std::vector<SteadyCall>> runs;
   for (const Call& call : chain.calls) {
-    entries_passed += call.is_entry ? 1 : 0;
-    if (entries_passed > missing)
-      Output(evaluators[entries_passed - missing - 1], frames).add(call.code, call.line());
+    if (call.is_entry || runs.empty()) runs.emplace_back();
+    runs.back().push_back({call, call.line()});
+  }
+  // The innermost evaluator may be just before or after its function.
+  if (is_rooted && chain.is_whole && !chain.lacks_root && runs.size() + 1 == evaluators.size())
+    runs.emplace_back();
+  const bool lacks_outer_runs = chain.lacks_root && runs.size() < evaluators.size();
+  const bool lacks_outer_evaluators = !is_rooted && runs.size() > evaluators.size();
+  const bool fits = runs.size() == evaluators.size() || lacks_outer_runs || lacks_outer_evaluators;
+
+  for (size_t i = 0; i < evaluators.size(); ++i) {
+    Output output(evaluators[i], frames);
+    const size_t from_innermost = evaluators.size() - i;
+    const bool has_run = fits && from_innermost <= runs.size();
+    if (!has_run || (chain.lacks_root && from_innermost == runs.size())) output.add_gap();
+    if (has_run) output.add(runs[runs.size() - from_innermost]);
   }
 }
 

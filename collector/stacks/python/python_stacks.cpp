@@ -80,8 +80,13 @@ void PythonStacks::add_sampled(const Task& task, const RawSample& raw, const Lat
     const python::Look look = look_at(task);
     ThreadState& thread = threads_[task];
     if (!thread.evidence) thread.evidence = std::make_unique<python::ThreadEvidence>();
-    if (std::exchange(thread.round, round_) != round_)
-      interpreter->read_running(look, own_tid(task), thread.evidence->reads);
+    if (std::exchange(thread.round, round_) != round_) {
+      // Where a thread sleeps says nothing of where it computes, however often it is found there.
+      if (host_.blocked_at(task.id))
+        thread.evidence->reads.add({.time = look.time});
+      else
+        interpreter->read_running(look, own_tid(task), thread.evidence->reads);
+    }
 
     StackMemory window(raw.registers.sp(), raw.stack);
     python::read_inner_words(evaluators, stack, Cursor{raw.registers}, code, window);

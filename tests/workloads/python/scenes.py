@@ -121,8 +121,8 @@ def names():
     Löser()
 
 
-def apply(work):
-    work(DATA[:20000])
+def apply(function):
+    function(DATA[:20000])
 
 
 def left():
@@ -139,6 +139,36 @@ def fast_callers():
         for _ in range(50):
             left()
             right()
+
+
+def sleeper():
+    work(time.sleep, 0.02)
+
+
+def worker():
+    work(zlib.compress, DATA * 2)
+
+
+def work(function, argument):
+    function(argument)
+
+
+def mostly_asleep():
+    """Nearly every look at these threads finds them in `sleeper`, and all their CPU time is in `worker`."""
+    def serve():
+        for _ in range(60):
+            worker()
+            sleeper()
+    run_threads(*[serve] * 8)
+
+
+def descend(depth):
+    return descend(depth - 1) if depth > 0 else spin(0.5)
+
+
+def deep():
+    sys.setrecursionlimit(10000)
+    descend(3000)
 
 
 def passing_functions():
