@@ -1,5 +1,5 @@
-// Runs the tests. Many compare times, which mean nothing if the machine stood still meanwhile. So a failure is
-// tried again, visibly, if the kernel says that a hypervisor has taken time from this machine during it.
+// Runs the tests. Many compare times, which mean nothing if the machine stood still meanwhile. So a failure
+// is tried again, visibly, if the kernel says that a hypervisor has taken time from this machine during it.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 #include <unistd.h>
