@@ -99,7 +99,7 @@ std::optional<Call> ChainReader::read_call(const Look& look, uint64_t address, s
 }
 
 CallChain ChainReader::read_stopped(const Look& look, uint32_t tid) {
-  const CallChain unknown{.time = look.time};
+  CallChain unknown{.time = look.time};
   const std::optional<uint64_t> innermost = find_innermost_frame(look, tid);
   if (!innermost) return unknown;
   FramePages pages(look.memory);
