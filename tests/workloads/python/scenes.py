@@ -146,7 +146,7 @@ def sleeper():
 
 
 def worker():
-    work(zlib.compress, DATA * 2)
+    work(zlib.compress, DATA)
 
 
 def work(function, argument):
@@ -156,10 +156,10 @@ def work(function, argument):
 def mostly_asleep():
     """Nearly every look at these threads finds them in `sleeper`, and all their CPU time is in `worker`."""
     def serve():
-        for _ in range(60):
+        for _ in range(100):
             worker()
             sleeper()
-    run_threads(*[serve] * 8)
+    run_threads(*[serve] * 16)
 
 
 def descend(depth):
