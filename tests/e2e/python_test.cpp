@@ -252,7 +252,7 @@ TEST_CASE("Python: every view has the frames, also when the script is gone") {
   const Analysis mine = analyze("top --my-code --by line " + dir);
   CHECK(mine.sum(hot_line) > 0.2);
   CHECK(mine.sum("mixed.py") > 0.8 * mine.sum());
-  CHECK(Stacks("--my-code " + dir).share({"<module>", "_find_and_load"}) == 0);
+  CHECK_HAS(sh(analyze_command() + "top --my-code " + dir), "Your code  " + script + ", in [python]");
   CHECK(analyze(fmt::format("diff --my-code {} --baseline {}", dir, before)).sum("compress", "change") >
         0.08);
 

@@ -45,8 +45,8 @@ TEST_CASE("callers that change too fast give partial stacks, not invented ones" 
           doctest::test_suite("alone")) {
   need_perf_events();
   const std::string deep = build_deep();
-  for (const std::string shape :
-       {" 15 16000 1.5 0.0002", " 500 100 1.5 0.0002", " 15 16000 1.5 0.0002 shared"}) {
+  // It takes up to a dozen snapshots to notice, so the first 50 ms must be a small part of the run.
+  for (const std::string shape : {" 15 16000 3 0.0002", " 500 100 3 0.0002", " 15 16000 3 0.0002 shared"}) {
     CAPTURE(shape);
     const Recorded recorded = record("", deep + shape, {User::ordinary});
     const Stacks stacks(recorded.dir);
