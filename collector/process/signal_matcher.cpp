@@ -1,8 +1,14 @@
 #include "collector/process/signal_matcher.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace candor {
+namespace {
+
+bool is_job_control(int number) { return number == SIGCONT || is_stop_signal(number); }
+
+}  // namespace
 
 void SignalMatcher::hold(const ReceivedSignal& signal, Nanos time) {
   // The terminal always signals the whole foreground group.
@@ -33,8 +39,13 @@ bool SignalMatcher::pair(const Copy& copy) {
   if (is_realtime_signal(copy.number)) return true;
   // `timeout` signals its child and then the group. The kernel merges ordinary signals that are pending
   // together, and so do we.
-  for (Held& held : held_)
-    if (lacks_copy(held) && held.signal.sender == newest->signal.sender) held.got_it(copy.helper) = true;
+  // Signals of job control also cancel each other, so a helper that was late has only the last of a series.
+  for (Held& earlier : std::ranges::subrange(newest, held_.rend())) {
+    const int number = earlier.signal.number;
+    const bool may_be_hidden =
+        number == copy.number || (is_job_control(number) && is_job_control(copy.number));
+    if (may_be_hidden && earlier.signal.sender == newest->signal.sender) earlier.got_it(copy.helper) = true;
+  }
   return true;
 }
 

@@ -53,6 +53,16 @@ TEST_CASE("a stop that the group's SIGCONT has overtaken is not passed on") {
   CHECK(reaches(matcher, 0) == std::vector{Reach::group});
 }
 
+TEST_CASE("a stop whose copies were cancelled before the helpers ran counts as sent like the next one") {
+  SignalMatcher matcher;
+  matcher.hold(sent(SIGTSTP), 0);
+  matcher.hold(sent(SIGTTIN), 0);  // It has cancelled the SIGCONT between them, here too.
+  matcher.hold(sent(SIGTTOU), 0);
+  matcher.add_copy(SIGTTIN, Helper::sentinel, 0);
+  matcher.add_copy(SIGTTIN, Helper::guardian, 0);
+  CHECK(reaches(matcher, 0) == std::vector{Reach::every_process, Reach::every_process, Reach::collector});
+}
+
 TEST_CASE("a flood of signals is passed on early, and none is lost") {
   SignalMatcher matcher;
   for (size_t i = 0; i < SignalMatcher::kMaxHeld + 5; ++i) matcher.hold(sent(SIGRTMIN), 0);
