@@ -50,8 +50,10 @@ TEST_CASE("a function's cold part belongs to it") {
         build("stacks/cold.c", std::string("-freorder-blocks-and-partition ") + flags, compiler);
     need("nm " + program + " | grep -q cold$", "the compiler made no cold part");
     const Analysis top = analyze("top " + record("", program).dir);
-    CHECK_MESSAGE(top.rows.at(0).number("share") > 0.9, top.out);
+    // Its total also has the interrupts that it suffered.
+    CHECK_MESSAGE(top.rows.at(0).number("total") > 0.9 * top.sum(), top.out);
     CHECK(top.first().starts_with("solve"));
+    CHECK(top.rows.at(0).number("self") == top.sum("solve"));
   }
 }
 
