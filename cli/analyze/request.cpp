@@ -1,5 +1,7 @@
 #include "cli/analyze/request.h"
 
+#include <fmt/ranges.h>
+
 #include "cli/arguments.h"
 #include "schemas/base/text.h"
 #include "schemas/base/units.h"

@@ -1,6 +1,7 @@
 #include "cli/collect/probe_output.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <nlohmann/json.hpp>

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "schemas/base/error.h"
+#include "schemas/base/text.h"
 
 namespace candor {
 namespace {
@@ -104,8 +105,13 @@ bool is_stop_signal(int number) {
 bool is_realtime_signal(int number) { return number >= SIGRTMIN; }
 
 std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
-  return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
+  // sigabbrev_np needs glibc 2.32. These are signals 1 to 31, on both x86-64 and arm64.
+  const std::vector<std::string_view> names = split(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN "
+      "TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+      ' ');
+  const bool has_name = number >= 1 && number <= std::ssize(names);
+  return has_name ? fmt::format("SIG{}", names[number - 1]) : fmt::format("signal {}", number);
 }
 
 }  // namespace candor

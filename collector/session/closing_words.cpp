@@ -1,6 +1,7 @@
 #include "collector/session/closing_words.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

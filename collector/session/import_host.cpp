@@ -1,6 +1,7 @@
 #include "collector/session/import_host.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>

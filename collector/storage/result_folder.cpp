@@ -1,6 +1,7 @@
 #include "collector/storage/result_folder.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/file.h>
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
 // A function is its scope and its place of definition, and a file is the one that was recorded.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,8 @@
 // The stacks of OpenMP and TBB workers, under the code that started their work.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tests/support/product.h"
 
 namespace candor::testing {

@@ -1,5 +1,6 @@
 // A program gets the signals under `collect` that it would get alone.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 // The reader of perf.data, on recordings that are written by hand.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zstd.h>
 
 #include <random>

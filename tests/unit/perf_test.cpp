@@ -1,5 +1,6 @@
 // The kernel's ring and records, from bytes alone.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <rapidcheck.h>
 
 #include <cstring>

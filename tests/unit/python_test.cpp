@@ -1,5 +1,6 @@
 // The evidence for Python frames, on an interpreter that exists only in the test.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "collector/unwind/python_trampoline.h"
 #include "tests/support/fake_python.h"

@@ -63,6 +63,14 @@ TEST_CASE("a stop whose copies were cancelled before the helpers ran counts as s
   CHECK(reaches(matcher, 0) == std::vector{Reach::every_process, Reach::every_process, Reach::collector});
 }
 
+TEST_CASE("signals have their names") {
+  CHECK(signal_name(SIGHUP) == "SIGHUP");
+  CHECK(signal_name(SIGSEGV) == "SIGSEGV");
+  CHECK(signal_name(SIGXCPU) == "SIGXCPU");
+  CHECK(signal_name(SIGSYS) == "SIGSYS");
+  CHECK(signal_name(SIGSYS + 1) == "signal 32");
+}
+
 TEST_CASE("a flood of signals is passed on early, and none is lost") {
   SignalMatcher matcher;
   for (size_t i = 0; i < SignalMatcher::kMaxHeld + 5; ++i) matcher.hold(sent(SIGRTMIN), 0);

@@ -1,6 +1,7 @@
 #include "viewer-core/html/page.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <boost/archive/iterators/base64_from_binary.hpp>

@@ -1,6 +1,7 @@
 #include "viewer-core/ingest/warnings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "viewer-core/query/matching.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "viewer-core/query/my_code.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,7 @@
 #include "viewer-core/query/tally.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

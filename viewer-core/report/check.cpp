@@ -1,6 +1,7 @@
 #include "viewer-core/report/check.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

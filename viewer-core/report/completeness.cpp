@@ -1,6 +1,7 @@
 #include "viewer-core/report/completeness.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,5 +1,6 @@
 // JSON and CSV. Both are written a row at a time.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "schemas/base/text.h"
 #include "viewer-core/report/json.h"

@@ -1,5 +1,6 @@
 // Reports for people. Every string passes through `printable` here, and nothing is wider than the terminal.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

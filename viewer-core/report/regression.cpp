@@ -1,5 +1,6 @@
 // The gate's judgement of a run against its baselines.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -1,5 +1,6 @@
 // The loops of the hot functions, each with its time and with how far it is vectorised.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,5 +1,6 @@
 // `top`, `tree` and `callers`.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

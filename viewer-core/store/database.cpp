@@ -1,6 +1,7 @@
 #include "viewer-core/store/database.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "viewer-core/symbols/function_names.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

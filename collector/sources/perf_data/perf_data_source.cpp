@@ -1,6 +1,7 @@
 #include "collector/sources/perf_data/perf_data_source.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
