@@ -1,5 +1,6 @@
 // Runs the view that `analyze` was asked for, and prints it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -151,10 +152,23 @@ void require_spin_function(const Profile& profile, const std::string& pattern) {
     throw Error(fmt::format("--spin: no function of this result is called '{}'", pattern));
 }
 
+/// For one of the processes that a launcher has started.
+void index_own_share(const IndexSettings& settings, const RankInfo& process) {
+  if (!process.size_is_known) {
+    if (process.rank != 0) return;
+    fmt::print(stderr,
+               "analyze: the launcher does not say how many processes it started, so one indexes "
+               "everything; set PALS_SIZE to their number\n");
+    open_index(settings);
+    return;
+  }
+  const size_t done = index_share(settings, process.rank, process.ranks);
+  fmt::print(stderr, "analyze, process {} of {}: indexed {} recordings\n", process.rank, process.ranks, done);
+}
+
 int run(const Request& request) {
   if (const auto rank = own_rank(); rank && rank->ranks > 1 && request.view == View::index) {
-    const size_t done = index_share(request.index, rank->rank, rank->ranks);
-    fmt::print(stderr, "analyze, process {} of {}: indexed {} recordings\n", rank->rank, rank->ranks, done);
+    index_own_share(request.index, *rank);
     return 0;
   }
   const bool is_page = request.view == View::html;

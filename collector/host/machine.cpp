@@ -34,6 +34,12 @@ std::optional<double> quota_in(const std::string& folder) {
   return static_cast<double>(*quota) / static_cast<double>(*period);
 }
 
+double cores_within_quota(const std::vector<int>& cpus, uint32_t pid) {
+  const auto count = static_cast<double>(std::max<size_t>(cpus.size(), 1));
+  const std::string membership = read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
+  return std::min(count, cgroup_quota(membership, "/sys/fs/cgroup").value_or(count));
+}
+
 }  // namespace
 
 std::vector<int> parse_cpu_list(std::string_view list) {
@@ -55,6 +61,11 @@ std::vector<int> present_cpus() {
     if (line.starts_with("cpu"))
       if (const auto cpu = to_number<int>(line.substr(3, line.find(' ') - 3))) cpus.push_back(*cpu);
   return cpus;
+}
+
+std::vector<int> online_cpus() {
+  const std::optional<std::string> list = read_file("/sys/devices/system/cpu/online");
+  return list ? parse_cpu_list(*list) : present_cpus();
 }
 
 std::vector<int> allowed_cpus(uint32_t pid) {
@@ -84,22 +95,20 @@ std::optional<double> cgroup_quota(std::string_view membership, const std::strin
   return tightest;
 }
 
-double allowed_cores(uint32_t pid) {
-  const auto cpus = static_cast<double>(std::max<size_t>(allowed_cpus(pid).size(), 1));
-  const std::string membership = read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
-  return std::min(cpus, cgroup_quota(membership, "/sys/fs/cgroup").value_or(cpus));
-}
-
-double available_cores() {
+std::vector<int> cpuset_cpus() {
   // Whoever asks for every CPU gets those of the cpuset that are online. A thread asks, so that we keep ours.
   const auto ask = [] {
     CpuMask every;
     std::memset(every.data(), 0xff, sizeof every);
     sched_setaffinity(0, sizeof every, every.data());
-    return allowed_cores(gettid());
+    return allowed_cpus(0);
   };
   return std::async(std::launch::async, ask).get();
 }
+
+double allowed_cores(uint32_t pid) { return cores_within_quota(allowed_cpus(pid), pid); }
+
+double available_cores() { return cores_within_quota(cpuset_cpus(), getpid()); }
 
 uint16_t vector_bits() {
   constexpr uint16_t kLeastBits = 128;  // SSE2 and NEON

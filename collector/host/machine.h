@@ -15,6 +15,9 @@ namespace candor {
 std::vector<int> parse_cpu_list(std::string_view list);
 /// Every CPU that is online or could come online.
 std::vector<int> present_cpus();
+std::vector<int> online_cpus();
+/// The CPUs that this process could bind itself to.
+std::vector<int> cpuset_cpus();
 /// The CPUs in the affinity mask of `pid`.
 std::vector<int> allowed_cpus(uint32_t pid);
 /// How many cores `pid` can keep busy, given its affinity and its cgroup's quota.

@@ -32,7 +32,7 @@ Recorder::Recorder(const Host& host, Source& source, Ledger& ledger, BatchSink& 
       tasks_(files_,
              {.on_end = [this](Task& task, Nanos time) { on_task_end(task, time); },
               .on_mapping = [this](const MappingEvent& mapping) { marker_reach_.on_mapping(mapping); }}),
-      job_(host),
+      job_(host, settings.inherited_rank),
       moves_(host, tasks_),
       rules_(files_),
       stopped_stacks_(host, tasks_, rules_, run_.abilities.mappings),
@@ -287,7 +287,7 @@ void Recorder::on_name(Nanos time, TaskId id, std::string_view name, bool is_exe
   if (is_exec) {
     read_markers(time);
     Task& task = tasks_.exec(time, id, name);
-    if (run_.ranks == 0) job_.identify(*task.process);
+    if (run_.ranks == 0) job_.on_exec(*task.process, name);
     activity_.change(task, Switch::in, time);
   } else {
     Task& task = tasks_.get(id, time);

@@ -33,6 +33,7 @@ struct RecorderSettings {
   MarkerSource* markers = nullptr;
   bool paused = false;
   FileAccess files = FileAccess::own_thread;
+  std::optional<RankInfo> inherited_rank;  // See JobWatch.
 };
 
 class Recorder final : private EventSink {

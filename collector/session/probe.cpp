@@ -40,7 +40,7 @@ MachineReport probe_machine() {
                         "needs Linux 6.0; until then a full ring counts as a loss of unknown size"},
                        {"counter_groups", open.reads_groups,
                         "needs Linux 6.12; until then each event takes samples of its own"}};
-    report.ring_bytes = open.ring_bytes;
+    report.ring_bytes = open.plan.ring_bytes;
     report.window_bytes = open.window_bytes;
     report.top_rate = kernel_setting("perf_event_max_sample_rate").value_or(0);
   } catch (const Error& error) {

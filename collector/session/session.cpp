@@ -1,5 +1,6 @@
 // One run of `collect`: sets the parts up, runs the loop, and closes the recording.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -139,6 +140,7 @@ class Session {
     if (!chosen.why_not_perf.empty())
       ledger_.record({Cause::fallback_sampler, 0, 0, 0, 0, chosen.why_not_perf});
     if (!chosen.why_not_perf.empty()) log_.say("sampling with ptrace, since " + chosen.why_not_perf);
+    if (settings_.rank && !settings_.rank->size_is_known) ledger_.record({.cause = Cause::job_size_unknown});
     const Nanos stolen = stolen_time();
     ledger_.update([&](Manifest& manifest) {
       sampler.describe(manifest.run);
@@ -156,7 +158,9 @@ class Session {
 
     Writer writer(held_folder_.handle(), settings_.on_limit, ledger_);
     Recorder recorder(live_host(), sampler, ledger_, writer,
-                      {.markers = markers ? &*markers : nullptr, .paused = settings_.start_paused});
+                      {.markers = markers ? &*markers : nullptr,
+                       .paused = settings_.start_paused,
+                       .inherited_rank = inherited_rank()});
     const int status = run_loop(target ? &*target : nullptr, sampler, recorder);
     recorder.finish();
     writer.finish();

@@ -6,12 +6,18 @@ namespace candor {
 
 constexpr Nanos kLongestExec = kSecond;
 
+void JobWatch::on_exec(Process& process, std::string_view program) {
+  if (launches_through_daemon(program)) daemon_launcher_ = program;
+  identify(process);
+}
+
 void JobWatch::identify(Process& process) {
   const std::string environment = host_.environment(process.pid);
   // Samples can be read before exec has set the environment up. Later, an empty one is just empty.
   process.rank_is_known = !environment.empty() || host_.now() - process.start > kLongestExec;
   const std::optional<RankInfo> info = rank_in(environment);
-  if (!info) return;
+  if (!info || info == inherited_) return;
+  saw_a_rank_ = true;
   process.rank = static_cast<int32_t>(info->rank);
   if (info->job != job_.job) close_job();
   job_ = {.ranks = std::max(info->ranks, job_.ranks), .job = info->job};
@@ -31,6 +37,10 @@ void JobWatch::close_job() {
 
 std::optional<Loss> JobWatch::finish() {
   close_job();
+  if (!daemon_launcher_.empty() && !saw_a_rank_)
+    return Loss{.cause = Cause::rank_missing,
+                .detail = fmt::format("{0} has a daemon start the ranks, so collect must come after {0}",
+                                      daemon_launcher_)};
   return std::exchange(missing_, std::nullopt);
 }
 

@@ -11,8 +11,11 @@ namespace candor {
 
 class JobWatch {
  public:
-  explicit JobWatch(const Host& host) : host_(host) {}
+  /// `inherited` is what the collector's own environment says, although the collector is no rank.
+  JobWatch(const Host& host, std::optional<RankInfo> inherited)
+      : host_(host), inherited_(std::move(inherited)) {}
 
+  void on_exec(Process& process, std::string_view program);
   /// Reads the process's environment, once it can be read. Until then it has its parent's rank.
   void identify(Process& process);
   /// `rank_missing`, if a job had ranks elsewhere.
@@ -22,6 +25,9 @@ class JobWatch {
   void close_job();
 
   const Host& host_;
+  const std::optional<RankInfo> inherited_;
+  std::string daemon_launcher_;  // Such as srun, if one ran
+  bool saw_a_rank_ = false;
   RankInfo job_;
   std::set<uint32_t> seen_;
   std::optional<Loss> missing_;

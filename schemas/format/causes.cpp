@@ -170,6 +170,17 @@ constexpr CauseInfo kCauses[] = {
     {python_unsupported, "python_unsupported", note, "",
      "A Python interpreter could not be read, so its stacks have only native frames",
      "Record CPython 3.9 to 3.14, with the GIL, where the collector may read its memory."},
+    {job_size_unknown, "job_size_unknown", note, "",
+     "The launcher does not say how many ranks the job has, so if its last nodes have no recordings, that "
+     "goes unnoticed",
+     "Set PALS_SIZE to the number of ranks."},
+    {cpu_without_ring, "cpu_without_ring", truncated, "samples",
+     "The program ran on CPUs for which the collector had no buffer",
+     "Bind ranks with the launcher, or put taskset or numactl before collect, so that it knows their CPUs."},
+    {ranks_unbound, "ranks_unbound", note, "",
+     "The ranks of a node share its CPUs, so each needs a buffer on all of them, and these are small and "
+     "overflow easily",
+     "Bind each rank to its own cores, as with srun --cpu-bind=cores or mpirun --bind-to core."},
 };
 
 constexpr bool in_order() {

@@ -74,6 +74,9 @@ enum class Cause : uint16_t {
   kernel_names_hidden,
   python_frames_partial,
   python_unsupported,
+  job_size_unknown,
+  cpu_without_ring,
+  ranks_unbound,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "collector/host/machine.h"
 #include "schemas/base/units.h"
 #include "tests/support/product.h"
 
@@ -78,6 +79,77 @@ TEST_CASE("one collector says that it cannot see the ranks of other nodes") {
   const Analysis top = analyze(record("", "env PMI_RANK=1 PMI_SIZE=4 " + build("burn.c") + " 0.2").dir);
   CHECK_HAS(top.message("rank_missing"), "only 1 of 4");
   CHECK_HAS(top.out, "collect -o");
+}
+
+/// Records one rank, with the variables that a launcher would give it.
+Outcome record_rank(const std::string& variables, const std::string& dir, const std::string& command) {
+  return run(fmt::format("env {} {}-o {} -- {}", variables, collect_command(), dir, command),
+             {User::ordinary});
+}
+
+TEST_CASE("ranks of two Slurm steps are not merged, although PMI_JOBID is the same") {
+  const std::string dir = scratch("result");
+  const std::string program = build("burn.c") + " 0.1";
+  for (const int step : {0, 1}) {
+    const std::string variables = fmt::format(
+        "PMI_RANK={0} PMI_SIZE=2 PMI_JOBID=9 SLURM_JOB_ID=9 SLURM_STEP_ID={0} SLURM_STEP_NUM_TASKS=2", step);
+    REQUIRE(record_rank(variables, dir, program).status == 0);
+  }
+  const Analysis top = analyze(dir);
+  CHECK(top.warns("mixed_jobs"));
+  CHECK_HAS(top.message("rank_missing"), "rank 0 of 2");
+}
+
+TEST_CASE("a job whose launcher gives no size says so, and misses the last rank of a node") {
+  const std::string dir = scratch("result");
+  const std::string variables = "PALS_RANKID=0 PALS_LOCAL_RANKID=0 PALS_LOCAL_SIZE=2 PALS_APID=a";
+  REQUIRE(record_rank(variables, dir, build("burn.c") + " 0.1").status == 0);
+  CHECK_HAS(run(fmt::format("{} {}index {}", variables, analyze_command(), dir)).err, "set PALS_SIZE");
+  CHECK(path_exists(dir + "/index.sqlite"));
+  const Analysis top = analyze(dir);
+  CHECK(top.warns("job_size_unknown"));
+  CHECK_HAS(top.message("rank_missing"), "rank 1 of 2");
+}
+
+TEST_CASE("a collector in front of srun says that it cannot see the ranks") {
+  const std::string srun = scratch("srun");
+  sh("cp " + build("burn.c") + " " + srun);
+  CHECK_HAS(analyze(record("", srun + " 0.1").dir).message("rank_missing"), "collect must come after srun");
+}
+
+TEST_CASE("time on a CPU without a ring is reported, and a rank that stays on its own has none") {
+  need_perf_events();
+  const std::vector<int> cpus = allowed_cpus(0);
+  if (cpus.size() < 2) skip("it needs two CPUs");
+  const std::string program = build("burn.c") + " 0.3";
+  const auto record_moving = [&](uint32_t ranks_on_node, int second_cpu) {
+    const std::string dir = scratch("result");
+    const std::string launcher =
+        fmt::format("PMI_RANK=0 PMI_SIZE=1 MPI_LOCALNRANKS={} taskset -c {}", ranks_on_node, cpus[0]);
+    const std::string command = fmt::format("sh -c '{0}; taskset -c {1} {0}'", program, second_cpu);
+    REQUIRE(record_rank(launcher, dir, command).status == 0);
+    return analyze("top " + dir);
+  };
+  constexpr uint32_t kCrowd = 450;  // Each one's share then has room for a single ring.
+  const Analysis moved = record_moving(kCrowd, cpus[1]);
+  CHECK(moved.verdict == "truncated");
+  CHECK(moved.warns("cpu_without_ring"));
+  CHECK(moved.sum("[unsampled: lost]") > 0.2);
+  CHECK(moved.sum("burn", "total") < 0.4);
+  CHECK_FALSE(record_moving(kCrowd, cpus[0]).warns("cpu_without_ring"));
+
+  const Analysis with_spare_ring = record_moving(2, cpus[1]);
+  CHECK_FALSE(with_spare_ring.warns("cpu_without_ring"));
+  CHECK(with_spare_ring.sum("burn", "total") > 0.4);
+}
+
+TEST_CASE("unbound ranks with small rings are told to bind") {
+  need_perf_events();
+  need("test $(nproc) -gt 1", "it needs two CPUs");
+  const std::string dir = scratch("result");
+  REQUIRE(record_rank("PMI_RANK=0 PMI_SIZE=1 MPI_LOCALNRANKS=4000", dir, build("burn.c") + " 0.1").status ==
+          0);
+  CHECK_HAS(analyze(dir).warnings.at("ranks_unbound").text("remedy"), "--cpu-bind");
 }
 
 TEST_CASE("a rank counts once, and another job's never fills in for it") {

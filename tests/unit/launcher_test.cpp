@@ -27,6 +27,30 @@ TEST_CASE("each launcher's rank, size and job are read") {
         RankInfo{6, 7, 1, ""});
 }
 
+const std::string kStep =
+    " SLURM_JOB_ID=9 SLURM_STEP_ID=3 SLURM_STEP_NUM_TASKS=134 SLURM_STEP_TASKS_PER_NODE=2(x3),128";
+
+TEST_CASE("under srun, the ranks of this node and the step are known, whichever PMI is used") {
+  CHECK(rank_of("PMI_RANK=7 PMI_SIZE=134 PMI_JOBID=9 SLURM_NODEID=3" + kStep) ==
+        RankInfo{7, 134, 128, "9 9 3"});
+  CHECK(rank_of("PMIX_RANK=5 PMIX_NAMESPACE=n SLURM_NODEID=2" + kStep) == RankInfo{5, 134, 2, "n 9 3"});
+  CHECK(rank_of("PALS_RANKID=7 PALS_APID=a SLURM_NODEID=3" + kStep) == RankInfo{7, 134, 128, "a 9 3"});
+  CHECK(rank_of("SLURM_PROCID=7 SLURM_NODEID=3 SLURM_RESTART_COUNT=1" + kStep) ==
+        RankInfo{7, 134, 128, "9 3 1"});
+}
+
+TEST_CASE("a launcher inside a Slurm step takes nothing from the step") {
+  CHECK(rank_of("PMI_RANK=7 PMI_SIZE=134 MPI_LOCALNRANKS=4 PMI_JOBID=9" + kStep) == RankInfo{7, 134, 4, ""});
+  CHECK(rank_of("PMI_RANK=7 PMI_SIZE=8" + kStep) == RankInfo{7, 8, 1, ""});
+}
+
+TEST_CASE("PALS gives only the least that the size can be") {
+  const std::string pals = "PMIX_RANK=5 PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 PALS_APID=a";
+  CHECK(rank_of(pals) == RankInfo{5, 8, 4, "a", false});
+  CHECK(rank_of(pals + " PALS_SIZE=12") == RankInfo{5, 12, 4, "a", true});
+  CHECK(rank_of(pals + " PMI_RANK=5 PMI_SIZE=12") == RankInfo{5, 12, 4, "a", true});
+}
+
 TEST_CASE("a batch script is no rank, nor is nonsense") {
   for (const char* variables : {"", "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=9",
                                 "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_STEP_ID=4294967290", "PMI_RANK=-1",

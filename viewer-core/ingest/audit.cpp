@@ -31,7 +31,8 @@ bool has_unknown_size(const Loss& loss) {
 /// Whether the ticks of the lost samples are gone too. They survive if the samples never reached the
 /// collector.
 bool took_its_ticks(const Loss& loss) {
-  return loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled;
+  return loss.cause != Cause::kernel_lost && loss.cause != Cause::collector_stalled &&
+         loss.cause != Cause::cpu_without_ring;
 }
 
 /// The time that resource usage has and the clock lacks, by what the counts of exits and switches prove.

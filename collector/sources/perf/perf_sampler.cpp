@@ -18,6 +18,7 @@
 #include "collector/host/procfs.h"
 #include "collector/sources/perf/bursts.h"
 #include "collector/sources/perf/perf_streams.h"
+#include "collector/sources/perf/ring_coverage.h"
 
 namespace candor {
 namespace {
@@ -38,38 +39,6 @@ struct Reader {
   bool was_full = false;
 };
 
-/// What reading a stream's events gives, summed over the attached threads.
-struct Totals {
-  std::array<uint64_t, kMaxCounters> counts{};
-  Nanos running = 0;
-  uint64_t lost = 0;
-};
-
-/// A read gives these words, where each `lost` is there only if the kernel counts it:
-///
-///   an event alone:  value, time running, lost
-///   a group:         number of events, time running, and then for each: value, lost
-Totals read_totals(const PerfStream& stream) {
-  constexpr size_t kTimeRunningWord = 1;
-  constexpr size_t kHeadWords = 2;
-  const RecordSource& source = stream.source;
-  const size_t words_per_event = source.counts_lost ? 2 : 1;
-  const size_t leaders_lost_word = source.reads_group ? kHeadWords + 1 : kHeadWords;
-
-  Totals totals;
-  for (const Fd& leader : stream.leaders) {
-    uint64_t words[kHeadWords + 2 * kMaxCounters] = {};
-    if (read(leader.get(), words, sizeof words) <= 0) throw_system_error("cannot read a perf event");
-    totals.running += static_cast<Nanos>(words[kTimeRunningWord]);
-    if (source.counts_lost) totals.lost += words[leaders_lost_word];
-    for (size_t i = 0; i < source.counter_count; ++i) {
-      const size_t value_word = source.reads_group ? kHeadWords + i * words_per_event : 0;
-      totals.counts[i] += words[value_word];
-    }
-  }
-  return totals;
-}
-
 class PerfSampler final : public Source {
  public:
   PerfSampler(const SamplerSettings& settings, const SampledProcess& process)
@@ -77,6 +46,7 @@ class PerfSampler final : public Source {
         process_(process),
         open_(settings, process),
         bursts_(open_),
+        coverage_(open_),
         scales_(events_.size(), 1) {
     const Nanos time_offset = time_namespace_offset();
     const std::vector<int> tickless = tickless_cpus();
@@ -102,13 +72,16 @@ class PerfSampler final : public Source {
   }
 
   Nanos drain(EventSink& sink) override {
-    if (process_.attach && drained_until_ == 0) introduce_threads(sink);
+    const bool is_first_drain = drained_until_ == 0;
+    if (is_first_drain && process_.attach) introduce_threads(sink);
+    if (is_first_drain && open_.plan.binding_would_help) note_small_rings(sink);
     bursts_.step();
     const bool fast_rings_are_new = open_.fast_ring_bytes != 0 && readers_.size() == open_.streams.size();
     if (fast_rings_are_new)
       for (PerfStream& stream : open_.fast_streams) readers_.push_back({stream, now()});
     const Nanos until = now();
     drain_until(until, sink);
+    coverage_.check_if_due(until, sink);
     return until;
   }
 
@@ -122,6 +95,7 @@ class PerfSampler final : public Source {
   void stop(EventSink& sink) override {
     const Nanos clock = cpu_clock();
     bursts_.stop();
+    coverage_.check(now(), sink);
     for (const PerfStream& stream : open_.streams) stream.set_enabled(false);
     drain_until(INT64_MAX, sink);
     for (Reader& reader : readers_)
@@ -129,16 +103,7 @@ class PerfSampler final : public Source {
     for (size_t i = 0; i < events_.size(); ++i) audit_counter(i, clock, sink);
   }
 
-  Nanos cpu_clock() override {
-    Nanos total = 0;
-    for (const Fd& clock : open_.clocks) {
-      Nanos value = 0;
-      if (read(clock.get(), &value, sizeof value) != sizeof value)
-        throw_system_error("cannot read the CPU clock");
-      total += value;
-    }
-    return total;
-  }
+  Nanos cpu_clock() override { return open_.read_clocks().cpu; }
 
   std::vector<float> counter_scales() const override { return scales_; }
 
@@ -155,9 +120,18 @@ class PerfSampler final : public Source {
     }
   }
 
+  void note_small_rings(EventSink& sink) const {
+    const Nanos time = now();
+    sink.on_loss({.cause = Cause::ranks_unbound,
+                  .start = time,
+                  .end = time,
+                  .detail = fmt::format("{} on each of {} CPUs", format_size(open_.plan.ring_bytes),
+                                        open_.plan.usual_cpus.size())});
+  }
+
   void report_unannounced_loss(Reader& reader, EventSink& sink) const {
     const PerfStream& stream = reader.stream;
-    const uint64_t lost = read_totals(stream).lost;
+    const uint64_t lost = stream.read_totals().lost;
     if (lost > reader.lost) {
       const uint64_t unannounced = lost - reader.lost;
       // Linux 7.3 can count samples as lost although the ring had room. No record of history is gone then.
@@ -181,7 +155,7 @@ class PerfSampler final : public Source {
       const size_t position = index - stream.source.first_counter;
       const bool has_event = index >= stream.source.first_counter && position < stream.source.counter_count;
       if (!has_event) continue;
-      const Totals totals = read_totals(stream);
+      const StreamTotals totals = stream.read_totals();
       counted += totals.counts[position];
       running += totals.running;
       sampled += stream.source.sampled[position];
@@ -292,6 +266,7 @@ class PerfSampler final : public Source {
   SampledProcess process_;
   PerfStreams open_;
   Bursts bursts_;
+  RingCoverage coverage_;
   std::deque<Reader> readers_;
   std::vector<Reader*> heap_;
   std::vector<float> scales_;

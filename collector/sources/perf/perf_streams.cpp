@@ -18,18 +18,12 @@ namespace candor {
 namespace {
 
 constexpr uint64_t kDefaultRate = 1000;
-constexpr size_t kLargestRing = 16 * kMiB;
-constexpr size_t kSmallestRing = 64 * kKiB;
-constexpr size_t kSmallestFirstTry = kMiB;
-constexpr size_t kAllRings = 256 * kMiB;
 constexpr size_t kSmallestWindow = 8 * kKiB;
 constexpr size_t kLargestWindow = 32 * kKiB;
-constexpr uint64_t kRingsPerSecond = 6;  // A ring should hold at least a sixth of a second.
-constexpr size_t kSwitchRingDivisor = 16;
+constexpr uint64_t kRingsPerSecond = 6;               // A ring should hold at least a sixth of a second.
 constexpr Nanos kShortestPeriod = 10 * kMicrosecond;  // The kernel's clocks go no faster.
 constexpr Nanos kFastPeriodDivisor = 20;
 constexpr Nanos kShortestFastPeriod = 50 * kMicrosecond;  // An interrupt can take half of that.
-constexpr size_t kLargestFastRing = 256 * kKiB;
 constexpr size_t kLargestFastWindow = 16 * kKiB;
 constexpr int kAttachAttempts = 5;
 constexpr int kDefaultMlockKiB = 516;  // Of kernel.perf_event_mlock_kb
@@ -73,22 +67,18 @@ size_t fast_window_bytes(const PerfStreams& open) { return std::min(open.window_
 class Opener {
  public:
   Opener(PerfStreams& out, const SamplerSettings& settings, const SampledProcess& process)
-      : out_(out),
-        settings_(settings),
-        process_(process),
-        cpus_(present_cpus()),
-        usual_cpus_(settings.collectors_on_node > 1 ? allowed_cpus(process.pid) : cpus_) {}
+      : out_(out), settings_(settings), process_(process) {}
 
   void open() {
     probe_kernel();
     choose_periods();
     check_events();
     const uint64_t rate = kSecond / nominal_period_;
-    out_.ring_bytes = first_ring_size(rate);
+    RingRequest request = ring_request(rate);
     // A thread that starts while we attach may or may not inherit the events, so then we begin again.
     for (int attempt = 0; attempt < kAttachAttempts; ++attempt) {
       out_.threads = process_.attach ? threads_of(process_.pid) : std::vector{process_.pid};
-      open_with_largest_rings(rate);
+      open_with_largest_rings(request, rate);
       const bool missed_a_thread =
           process_.attach && !std::ranges::includes(out_.threads, threads_of(process_.pid));
       if (!missed_a_thread) break;
@@ -141,45 +131,45 @@ class Opener {
                                 event.name, *reason));
   }
 
-  /// The size to try first: what the rate calls for, within our share of the machine's memory.
-  size_t first_ring_size(uint64_t rate) const {
-    const size_t wanted = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond);
-    const size_t rings = std::max<size_t>(usual_cpus_.size(), 1) * (1 + settings_.events.size());
-    const size_t share = kAllRings / settings_.collectors_on_node / rings;
-    size_t bytes = std::max(std::bit_floor(std::min({wanted, kLargestRing, share})), kSmallestFirstTry);
-
-    // An eighth more covers the ring of switches and the control pages.
-    const auto locked_memory_for = [&](size_t ring_bytes) { return rings * (ring_bytes + ring_bytes / 8); };
-    const size_t allowance = fair_share_of_locked_memory();
-    while (bytes > kSmallestRing && locked_memory_for(bytes) > allowance) bytes /= 2;
-    return bytes;
+  RingRequest ring_request(uint64_t rate) const {
+    CpuSets cpus{.online = online_cpus(), .bound = allowed_cpus(process_.pid)};
+    // A process that we attach to need not be in our cpuset.
+    if (!process_.attach) cpus.cpuset = cpuset_cpus();
+    if (cpus.cpuset.empty()) cpus.cpuset = present_cpus();
+    if (cpus.bound.empty()) cpus.bound = cpus.cpuset;
+    const size_t lockable = fair_share_of_locked_memory(cpus.online.size());
+    return {.cpus = std::move(cpus),
+            .collectors = settings_.collectors_on_node,
+            .wanted_bytes = std::bit_ceil(rate * kLargestWindow / kRingsPerSecond),
+            .rings_per_cpu = 1 + settings_.events.size(),
+            .page_bytes = static_cast<size_t>(getpagesize()),
+            .lockable_bytes = lockable};
   }
 
   /// Without privilege the rings share a locked-memory allowance, which only trying reveals.
-  void open_with_largest_rings(uint64_t rate) {
+  void open_with_largest_rings(RingRequest& request, uint64_t rate) {
     while (true) {
+      out_.plan = plan_rings(request);
       const bool fits = open_streams(rate);
       if (fits) return;
-      if (out_.ring_bytes <= kSmallestRing)
-        throw SamplerDenied("there is no locked memory left for the kernel's buffers: raise `ulimit -l`");
-      out_.ring_bytes /= 2;
+      const bool is_smallest = out_.plan.ring_bytes <= kSmallestRing && out_.plan.spare_cpus.empty();
+      if (is_smallest)
+        throw SamplerDenied(
+            fmt::format("there is no locked memory left for the kernel's buffers: {}raise `ulimit -l`",
+                        out_.plan.binding_would_help ? "bind each rank to its own cores, or " : ""));
+      request.lockable_bytes = out_.plan.locked_bytes / 4 * 3;
     }
   }
 
   /// A user's rings are charged to an allowance that all their processes share, and beyond it to each
   /// process's own limit. Staying within either our part of the first or all of the second starves nobody.
-  size_t fair_share_of_locked_memory() const {
+  size_t fair_share_of_locked_memory(size_t online_cpu_count) const {
     if (settings_.collectors_on_node == 1 || geteuid() == 0) return SIZE_MAX;
     rlimit own{};
     if (getrlimit(RLIMIT_MEMLOCK, &own) != 0) return SIZE_MAX;
     const size_t shared =
-        kernel_setting("perf_event_mlock_kb").value_or(kDefaultMlockKiB) * kKiB * cpus_.size();
-    const size_t ours = std::max<size_t>(shared / settings_.collectors_on_node, own.rlim_cur);
-
-    // Each other CPU has the smallest ring, a page for switches, and a control page for each of the two.
-    const size_t other_cpus = cpus_.size() - std::min(usual_cpus_.size(), cpus_.size());
-    const size_t on_other_cpus = other_cpus * (kSmallestRing + 3 * getpagesize());
-    return ours - std::min(ours, on_other_cpus);
+        kernel_setting("perf_event_mlock_kb").value_or(kDefaultMlockKiB) * kKiB * online_cpu_count;
+    return std::max<size_t>(shared / settings_.collectors_on_node, own.rlim_cur);
   }
 
   /// How many times longer than their defaults the periods are, going by --period or else by --rate.
@@ -217,16 +207,22 @@ class Opener {
     out_.streams.clear();
     out_.fast_streams.clear();
     out_.clocks.clear();
-    const size_t bytes_per_sample = out_.ring_bytes * kRingsPerSecond / rate;
+    const size_t bytes_per_sample = out_.plan.ring_bytes * kRingsPerSecond / rate;
     out_.window_bytes = std::clamp<size_t>(bytes_per_sample / kKiB * kKiB, kSmallestWindow, kLargestWindow);
+    perf_event_attr clock_attr = inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel);
+    clock_attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
     for (const uint32_t tid : out_.threads) {
-      Fd clock = open_for(inherited_event(PERF_COUNT_SW_TASK_CLOCK, out_.with_kernel), tid, -1);
+      Fd clock = open_for(clock_attr, tid, -1);
       if (clock) out_.clocks.push_back(std::move(clock));
     }
-    if (!std::ranges::all_of(cpus_, [&](int cpu) { return open_cpu(cpu); })) return false;
+    for (const int cpu : out_.plan.usual_cpus)
+      if (!open_cpu(cpu, out_.plan.ring_bytes)) return false;
+    for (const int cpu : out_.plan.spare_cpus)
+      if (!open_cpu(cpu, kSmallestRing)) return false;
     // A leading clock's samples carry the counters, and so cannot give way to those of bursts.
     const bool bursts_help = out_.period > kSamplesPerBurst * out_.fast_period && !clock_leads();
-    if (settings_.bursts && bursts_help && has_files_to_spare()) open_fast_clocks();
+    const bool bursts_fit = out_.plan.fast_ring_bytes > 0 && has_files_to_spare();
+    if (settings_.bursts && bursts_help && bursts_fit) open_fast_clocks();
     return true;
   }
 
@@ -235,7 +231,7 @@ class Opener {
     constexpr size_t kEventsPerCpu = 3;
     rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files);
-    return out_.threads.size() * cpus_.size() * (kEventsPerCpu + settings_.events.size()) <
+    return out_.threads.size() * out_.plan.cpu_count() * (kEventsPerCpu + settings_.events.size()) <
            files.rlim_cur / 2;
   }
 
@@ -262,16 +258,14 @@ class Opener {
   }
 
   /// This and the next three are false if a ring does not fit.
-  bool open_cpu(int cpu) {
-    const bool is_usual = std::ranges::binary_search(usual_cpus_, cpu);
-    const size_t ring_bytes = is_usual ? out_.ring_bytes : kSmallestRing;
+  bool open_cpu(int cpu, size_t ring_bytes) {
     const size_t event_count = settings_.events.size();
     const size_t group_size = out_.reads_groups ? event_count : 1;
     // If the first event is a clock, its group rides in the clock's stream.
     const size_t with_clock = clock_leads() ? group_size : 0;
 
     if (!open_clock(cpu, with_clock, ring_bytes)) return false;
-    if (!open_switches(cpu, std::max<size_t>(ring_bytes / kSwitchRingDivisor, getpagesize()))) return false;
+    if (!open_switches(cpu, switch_ring_bytes(ring_bytes, getpagesize()))) return false;
     for (size_t first = with_clock; first < event_count; first += group_size)
       if (!open_counters(cpu, first, group_size, ring_bytes)) return false;
     return true;
@@ -308,7 +302,7 @@ class Opener {
             .counts_lost = out_.counts_lost};
   }
 
-  /// False for a thread that has ended or a CPU that is offline; the audit shows it if that comes back.
+  /// False for a thread that has ended or a CPU that has just gone offline.
   Fd open_for(perf_event_attr attr, uint32_t tid, int cpu, const EventSpec* event = nullptr,
               int leader = -1) const {
     const bool is_member = leader >= 0;  // It starts and stops with its leader.
@@ -359,8 +353,6 @@ class Opener {
   const SampledProcess& process_;
   Nanos nominal_period_ = 0;
   std::vector<uint64_t> event_periods_;
-  std::vector<int> cpus_;
-  std::vector<int> usual_cpus_;  // A rank that its launcher has bound gets small rings on the others.
 };
 
 }  // namespace
@@ -376,8 +368,43 @@ void PerfStream::set_enabled(bool enabled) const {
     ioctl(leader.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+/// A read gives these words, where each `lost` is there only if the kernel counts it:
+///
+///   an event alone:  value, time running, lost
+///   a group:         number of events, time running, and then for each: value, lost
+StreamTotals PerfStream::read_totals() const {
+  constexpr size_t kTimeRunningWord = 1;
+  constexpr size_t kHeadWords = 2;
+  const size_t words_per_event = source.counts_lost ? 2 : 1;
+  const size_t leaders_lost_word = source.reads_group ? kHeadWords + 1 : kHeadWords;
+
+  StreamTotals totals;
+  for (const Fd& leader : leaders) {
+    uint64_t words[kHeadWords + 2 * kMaxCounters] = {};
+    if (read(leader.get(), words, sizeof words) <= 0) throw_system_error("cannot read a perf event");
+    totals.running += static_cast<Nanos>(words[kTimeRunningWord]);
+    if (source.counts_lost) totals.lost += words[leaders_lost_word];
+    for (size_t i = 0; i < source.counter_count; ++i) {
+      const size_t value_word = source.reads_group ? kHeadWords + i * words_per_event : 0;
+      totals.counts[i] += words[value_word];
+    }
+  }
+  return totals;
+}
+
+ClockTotals PerfStreams::read_clocks() const {
+  ClockTotals totals;
+  for (const Fd& clock : clocks) {
+    ClockTotals one;
+    if (read(clock.get(), &one, sizeof one) != sizeof one) throw_system_error("cannot read the CPU clock");
+    totals.cpu += one.cpu;
+    totals.running += one.running;
+  }
+  return totals;
+}
+
 bool PerfStreams::map_fast_rings() {
-  for (size_t bytes = kLargestFastRing; fast_ring_bytes == 0 && bytes >= kSmallestRing; bytes /= 2) {
+  for (size_t bytes = plan.fast_ring_bytes; fast_ring_bytes == 0 && bytes >= kSmallestRing; bytes /= 2) {
     if (std::ranges::all_of(fast_streams, [&](PerfStream& stream) { return map_ring(stream, bytes); }))
       fast_ring_bytes = bytes;
     else

@@ -1,4 +1,4 @@
-// Opens the events and maps the rings of a perf recording. Each CPU has
+// Opens the events and maps the rings of a perf recording. Each CPU of the RingPlan has
 //
 //   - a ring for the clock's samples and the history of processes,
 //   - one for context switches, so that a flood of those pushes nothing else out,
@@ -12,6 +12,7 @@
 
 #include "collector/sources/perf/perf_records.h"
 #include "collector/sources/perf/perf_ring.h"
+#include "collector/sources/perf/ring_plan.h"
 #include "schemas/base/file.h"
 
 namespace candor {
@@ -24,11 +25,25 @@ struct Unmap {
   void operator()(void* address) const;
 };
 
+/// What reading a stream's events gives, summed over the attached threads.
+struct StreamTotals {
+  std::array<uint64_t, kMaxCounters> counts{};
+  Nanos running = 0;
+  uint64_t lost = 0;
+};
+
+/// Laid out as a read of one clock is.
+struct ClockTotals {
+  Nanos cpu = 0;
+  Nanos running = 0;  // Nearly the same, but measured as StreamTotals::running is
+};
+
 struct PerfStream {
   enum class Kind : uint8_t { clock, switches, counters, fast_clock };
 
   /// Also for every thread that has inherited the events.
   void set_enabled(bool enabled) const;
+  StreamTotals read_totals() const;
 
   Kind kind = Kind::clock;
   std::vector<Fd> leaders;  // One for each thread that was attached to; all write to the first one's ring.
@@ -46,7 +61,9 @@ struct PerfStreams {
   bool map_fast_rings();
   /// How long the fast clock can run before its ring may be full.
   Nanos longest_burst() const;
+  ClockTotals read_clocks() const;
 
+  RingPlan plan;
   std::vector<PerfStream> streams;
   std::vector<PerfStream> fast_streams;  // Empty where bursts are not wanted, or not possible
   std::vector<Fd> clocks;         // They count the CPU time of each attached thread and all that it creates.
@@ -56,7 +73,6 @@ struct PerfStreams {
   bool with_kernel = false;
   bool counts_lost = false;
   bool reads_groups = false;
-  size_t ring_bytes = 0;
   size_t window_bytes = 0;
   size_t fast_ring_bytes = 0;  // Zero until they are mapped
 };
