@@ -150,14 +150,17 @@ TEST_CASE("Python: ptrace has every frame, also of fast callers") {
 }
 
 TEST_CASE("Python: waits have their lines, and waiting for the GIL its name" * doctest::test_suite("alone")) {
-  const std::string dir = record_script("--waits", "scenes.py", "gil").dir;
+  const Recorded recorded = record_script("--waits", "scenes.py", "gil");
+  const std::string& dir = recorded.dir;
   const Analysis lines = analyze("top --metric wait --by line " + dir);
-  CHECK(lines.sum(line_with("scenes.py", "time.sleep"), "total") == near(0.42, absolute(0.06)));
+  CHECK(lines.sum(line_with("scenes.py", "time.sleep"), "total") ==
+        near(recorded.printed("nap"), absolute(0.06)));
   const Analysis functions = analyze("top --metric wait " + dir);
   CHECK_MESSAGE(functions.sum("[waiting for the GIL]") > 0.5, functions.out);
   const Stacks waits("--metric wait " + dir);
   CHECK(waits.share({"~*with_gil", "[waiting for the GIL]"}) > 0.8 * waits.share({"[waiting for the GIL]"}));
-  CHECK(waits.share({"nap", "[waiting for the GIL]"}) < 0.3 * waits.share({"nap"}));
+  const double asleep = waits.share({"nap"}) - waits.share({"nap", "[waiting for the GIL]"});
+  CHECK(asleep * functions.sum() == near(0.4, absolute(0.06)));
 }
 
 TEST_CASE("Python: a NumPy product is its line, above dgemm" * doctest::test_suite("alone")) {

@@ -55,7 +55,9 @@ def gil():
 
 
 def nap():
+    start = time.monotonic()
     time.sleep(0.4)
+    print("nap", time.monotonic() - start)  # With its wait for the GIL, which others can win many times
 
 
 def in_child():
