@@ -21,10 +21,12 @@ bool is_rank(const std::string& folder, const std::string& name) {
   return layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(folder + "/" + name);
 }
 
+/// Every rank of a job asks this, so it must not read the whole folder.
 bool holds_result(const std::string& folder) {
-  return layout::holds_recording(folder) ||
-         std::ranges::any_of(list_folder(folder),
-                             [&](const std::string& name) { return is_rank(folder, name); });
+  std::error_code unreadable;
+  for (fs::directory_iterator entry(folder, unreadable), end; entry != end; entry.increment(unreadable))
+    if (is_rank(folder, entry->path().filename())) return true;
+  return layout::holds_recording(folder);
 }
 
 /// The entries of `folder` that make up its result.
@@ -92,6 +94,16 @@ std::string move_aside(const fs::path& folder, const std::vector<std::string>& e
                      old.string(), format_size(bytes + size_of(old)));
 }
 
+/// Returns what to tell the user, if anything.
+std::string make_room(const std::string& folder, bool overwrite) {
+  const std::vector<std::string> earlier = result_entries(folder);
+  refuse_if_live(folder, earlier);
+  refuse_other_files(folder, false);
+  if (!overwrite) return earlier.empty() ? "" : move_aside(folder, earlier);
+  for (const std::string& name : earlier) fs::remove_all(fs::path(folder) / name);
+  return {};
+}
+
 bool leads_to(const std::string& path, const Fd& file) {
   std::error_code missing;
   return fs::equivalent(path, path_through(file), missing);
@@ -117,14 +129,7 @@ Fd claim_result_folder(const std::string& path, bool overwrite, Log& log) try {
   const bool locked = flock(turn.get(), LOCK_EX | LOCK_NB) == 0;
   if (!locked && errno == EWOULDBLOCK) refuse_live(path);
 
-  const std::vector<std::string> earlier = result_entries(path);
-  refuse_if_live(path, earlier);
-  refuse_other_files(path, false);
-  std::string moved;
-  if (overwrite)
-    for (const std::string& name : earlier) fs::remove_all(fs::path(path) / name);
-  else if (!earlier.empty())
-    moved = move_aside(path, earlier);
+  const std::string moved = fs::is_empty(path) ? "" : make_room(path, overwrite);
 
   Fd manifest = Fd::open(path + "/" + layout::kManifest, O_RDWR | O_CREAT | O_EXCL);
   if (!manifest) throw_system_error(fmt::format("cannot write to '{}'", path));
