@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Candor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CANDOR_TESTS "Build the tests" OFF)
-option(CANDOR_STATIC "Build only collect, as one static file" OFF)
+option(CANDOR_STATIC "Build each program as one static file" OFF)
 option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
 option(CANDOR_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(CMAKE_UNITY_BUILD "Compile each folder's sources together, which is twice as fast from scratch" ON)
@@ -24,6 +24,10 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+# Only Boost's headers are used, and CMake's own module for it is deprecated.
+find_path(BOOST_HEADERS boost/version.hpp REQUIRED)
+add_library(boost_headers INTERFACE IMPORTED)
+target_include_directories(boost_headers INTERFACE ${BOOST_HEADERS})
 
 # Sets `variable` to what links the pkg-config modules that follow.
 function(candor_find_libraries variable)
@@ -70,7 +74,8 @@ endfunction()
 
 add_subdirectory(schemas)
 add_subdirectory(collector)
-if(NOT CANDOR_STATIC)
+# `analyze` needs LLVM, which is only there for this machine's own architecture.
+if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(viewer-core)
 endif()
 add_subdirectory(cli)

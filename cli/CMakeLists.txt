@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 add_subdirectory(collect)
-if(NOT CANDOR_STATIC)
+if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(analyze)
 endif()
 include(package/package.cmake)

@@ -1,5 +1,5 @@
-add_executable(analyze main.cpp output.cpp request.cpp)
-target_link_libraries(analyze PRIVATE candor_export candor_html CLI11::CLI11)
+add_executable(analyze indexes.cpp main.cpp output.cpp request.cpp)
+target_link_libraries(analyze PRIVATE candor_export candor_html candor_job CLI11::CLI11)
 target_compile_definitions(analyze PRIVATE CANDOR_VERSION="${PROJECT_VERSION}")
 candor_settings(analyze)
 install(TARGETS analyze)

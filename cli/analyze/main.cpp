@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "cli/analyze/indexes.h"
 #include "cli/analyze/output.h"
 #include "cli/analyze/request.h"
 #include "schemas/base/launcher.h"
@@ -13,6 +14,7 @@
 #include "schemas/format/layout.h"
 #include "viewer-core/export/export.h"
 #include "viewer-core/html/page.h"
+#include "viewer-core/ingest/archive.h"
 #include "viewer-core/report/code_views.h"
 #include "viewer-core/report/views.h"
 
@@ -26,16 +28,28 @@ std::string index_note(const Index& index) {
 }
 
 void pack(const Request& request, const Selection& selection, Report& report) {
-  CodeReader reader(request.index.search, request.index.results);
+  CodeReader reader(request.index.search, read_packed_code(request.index.results));
   const PackedCode code = hot_code_to_pack(selection, reader, request.with_source, report);
-  const std::string frames = encode_packed(frames_of(selection.profile().database));
-  const std::string code_bytes = encode_packed_code(code);
+  const std::map<std::string, std::string> files{
+      {layout::kPacked, encode_packed(frames_of(selection.profile().database))},
+      {layout::kCode, encode_packed_code(code)}};
+  for (const auto& [name, bytes] : files) require_packable(name.c_str(), bytes);
+  const std::string contents =
+      fmt::format("lines, inlined frames, the code of {} functions, and {} source files",
+                  code.functions.size(), code.sources.size());
+  if (!request.archive.empty()) {
+    const uint64_t size = write_archive(request.index.results[0], files, request.archive);
+    report.notes.push_back(
+        fmt::format("Packed {} into {}: the recordings, {}.", format_size(size), request.archive, contents));
+    return;
+  }
   for (const std::string& result : request.index.results) {
-    const uint64_t bytes =
-        store_packed(result, layout::kPacked, frames) + store_packed(result, layout::kCode, code_bytes);
-    report.notes.push_back(fmt::format(
-        "Packed {} into {}: lines, inlined frames, the code of {} functions, and {} source files.",
-        format_size(bytes), result, code.functions.size(), code.sources.size()));
+    if (is_archive(result))
+      throw Error(
+          fmt::format("'{}' is an archive, which cannot be added to: name a new one with --into", result));
+    uint64_t size = 0;
+    for (const auto& [name, bytes] : files) size += store_packed(result, name.c_str(), bytes);
+    report.notes.push_back(fmt::format("Packed {} into {}: {}.", format_size(size), result, contents));
   }
 }
 
@@ -54,7 +68,7 @@ Report housekeeping_report(const Request& request, const Index& index, const Sel
 bool is_for_people(Format format) { return format == Format::text || format == Format::markdown; }
 
 Report code_report(const Request& request, const Selection& selection, const Shape& shape) {
-  CodeReader reader(request.index.search, request.index.results);
+  CodeReader reader(request.index.search, read_packed_code(request.index.results));
   if (request.view == View::source) return source_view(selection, request.function, reader, shape.limit);
   if (request.view == View::loops) return loops_view(selection, request.function, reader, shape);
   return asm_view(selection, request.function, reader, shape, request.full_names);
@@ -152,33 +166,13 @@ void require_spin_function(const Profile& profile, const std::string& pattern) {
     throw Error(fmt::format("--spin: no function of this result is called '{}'", pattern));
 }
 
-/// For one of the processes that a launcher has started.
-void index_own_share(const IndexSettings& settings, const RankInfo& process) {
-  if (!process.size_is_known) {
-    if (process.rank != 0) return;
-    fmt::print(stderr,
-               "analyze: the launcher does not say how many processes it started, so one indexes "
-               "everything; set PALS_SIZE to their number\n");
-    open_index(settings);
-    return;
-  }
-  const size_t done = index_share(settings, process.rank, process.ranks);
-  fmt::print(stderr, "analyze, process {} of {}: indexed {} recordings\n", process.rank, process.ranks, done);
-}
-
-int run(const Request& request) {
-  if (const auto rank = own_rank(); rank && rank->ranks > 1 && request.view == View::index) {
-    index_own_share(request.index, *rank);
-    return 0;
-  }
+int answer(const Request& request, const Index& index) {
   const bool is_page = request.view == View::html;
-  const bool is_unreadable = is_page || request.format == Format::pprof || request.format == Format::perfetto;
-  if (is_unreadable && request.output.empty() && isatty(STDOUT_FILENO))
-    throw Error("that is not for a terminal: name a file with -o");
-  const Index index = open_index(request.index);
   const Profile profile(index.database);
   for (const std::string& pattern : request.index.spin_patterns) require_spin_function(profile, pattern);
   const Selection selection(profile, request.query);
+  // Nothing may have been written when it turns out that a summary will not do.
+  if (request.view == View::export_ && profile.is_summary) selection.totals();
   DiffTree tree;
   std::optional<Comparison> comparison;
   if (!request.baselines.empty())
@@ -210,6 +204,19 @@ int run(const Request& request) {
   write_junit(request.junit, outcome.findings);
   const bool refused = request.policy.fail_on_truncation && report.severity() == Severity::truncated;
   return refused ? kExitUntrusted : outcome.exit_status;
+}
+
+int run(const Request& request) {
+  const std::optional<RankInfo> rank = request.view == View::index ? own_rank() : std::nullopt;
+  if (rank && (rank->ranks > 1 || !rank->size_is_known)) {
+    index_with_others(request.index, *rank);
+    return 0;
+  }
+  const bool is_unreadable =
+      request.view == View::html || request.format == Format::pprof || request.format == Format::perfetto;
+  if (is_unreadable && request.output.empty() && isatty(STDOUT_FILENO))
+    throw Error("that is not for a terminal: name a file with -o");
+  return answer_from_index(request, [&](const Index& index) { return answer(request, index); });
 }
 
 int run_or_rebuild(Request request) {

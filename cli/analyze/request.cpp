@@ -260,7 +260,10 @@ void refuse_unused_options(const CLI::App& app, const Request& request) {
   only_for({"--function"}, can_be_shaped || view == View::source);
   only_for({"--min-share", "--sort"}, can_be_shaped);
   only_for({"--depth"}, nests);
-  only_for({"--with-source"}, view == View::pack);
+  only_for({"--with-source", "--into"}, view == View::pack);
+  only_for({"--sums-only"}, view == View::index);
+  if ((!request.archive.empty() || request.summary_only) && request.index.results.size() > 1)
+    throw Error("--into and --sums-only take one result");
   only_for({"--strict", "--fail-on", "--allow", "--allow-loss", "--max-regression", "--junit"},
            view == View::check);
   only_for({"--from", "--to", "--thread", "--process", "--module", "--region", "--rank", "--stacks",
@@ -298,7 +301,11 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   add_filters(app, request.query);
   add_symbol_options(app, request.index);
   app.add_flag("--with-source", request.with_source, "For `pack`: also keep the hot source files");
+  Options(app).path("--into", "FILE", "For `pack`: make one file of the whole result",
+                    [&](const std::string& text) { request.archive = text; });
   add_parallel_options(app, request.index);
+  app.add_flag("--sums-only", request.summary_only,
+               "For `index`: keep the sums of a job, without its samples");
   add_check_options(app, request);
   app.option_defaults()->group("Options");
   if (!parse_arguments(app, with_explicit_values(arguments))) return std::nullopt;
@@ -306,6 +313,8 @@ std::optional<Request> parse_request(const std::vector<std::string>& arguments) 
   take_words(std::move(words), request);
   if (request.view == View::export_ && app.count("--format") == 0) request.format = Format::folded;
   if (request.dimensions.empty()) request.dimensions = {Dimension::function};
+  request.index.checks_every_file =
+      request.view == View::check || request.view == View::pack || request.policy.fail_on_truncation;
   refuse_unused_options(app, request);
   check_comparison(app, request);
   return request;

@@ -45,6 +45,8 @@ struct Request {
   Shape shape;                  // Without the limit
   bool full_names = false;
   bool with_source = false;
+  std::string archive;        // For `pack`; empty: into the result itself
+  bool summary_only = false;  // For `index`
 
   std::vector<Dimension> dimensions;
   std::string function;

@@ -44,8 +44,9 @@ bool lock_for_writing(const Fd& file) {
   return fcntl(file.get(), F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-bool is_being_written(const std::string& path) {
-  const Fd file = Fd::open_regular(path);
+bool is_being_written(const std::string& path) { return is_being_written(Fd::open_regular(path)); }
+
+bool is_being_written(const Fd& file) {
   struct flock lock{};
   lock.l_type = F_RDLCK;
   return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;

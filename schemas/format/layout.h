@@ -17,6 +17,10 @@ inline constexpr const char* kLog = "collect.log";
 inline constexpr const char* kControl = "control.sock";
 inline constexpr const char* kIndex = "index.sqlite";  // Also the start of every temporary index's name
 inline constexpr const char* kOtherIndex = "index.sqlite.other";  // Made with --no-join or --spin
+inline constexpr const char* kSummary = "index.sqlite.summary";   // Of a job: sums in place of samples
+inline constexpr const char* kOtherSummary = "index.sqlite.other-summary";
+inline constexpr const char* kZoomIndex = "index.sqlite.zoom";  // The samples of some ranks of a summary
+inline constexpr const char* kArchiveCacheSuffix = ".index";    // The folder with an archive's indexes
 inline constexpr const char* kPacked = "packed.candor";
 inline constexpr const char* kCode = "code.candor";
 inline constexpr const char* kRankPrefix = "rank-";
@@ -42,6 +46,7 @@ bool holds_recording(const std::string& folder);
 
 /// Takes the lock that says "being written", until the descriptor closes. False if another process has it.
 bool lock_for_writing(const Fd& file);
+bool is_being_written(const Fd& file);
 bool is_being_written(const std::string& path);
 
 }  // namespace candor::layout

@@ -104,8 +104,8 @@ TEST_CASE("a job whose launcher gives no size says so, and misses the last rank 
   const std::string dir = scratch("result");
   const std::string variables = "PALS_RANKID=0 PALS_LOCAL_RANKID=0 PALS_LOCAL_SIZE=2 PALS_APID=a";
   REQUIRE(record_rank(variables, dir, build("burn.c") + " 0.1").status == 0);
-  CHECK_HAS(run(fmt::format("{} {}index {}", variables, analyze_command(), dir)).err, "set PALS_SIZE");
-  CHECK(path_exists(dir + "/index.sqlite"));
+  sh(fmt::format("{} {}index {}", variables, analyze_command(), dir));
+  CHECK(path_exists(dir + "/index.sqlite.summary"));
   const Analysis top = analyze(dir);
   CHECK(top.warns("job_size_unknown"));
   CHECK_HAS(top.message("rank_missing"), "rank 1 of 2");
@@ -179,19 +179,6 @@ TEST_CASE("a rank counts once, and another job's never fills in for it") {
   }
   sh("rm " + dir + "/rank-2/raw/*");
   CHECK_HAS(analyze(dir).message("chunk_missing"), "rank 2");
-}
-
-TEST_CASE("a launcher's processes share the indexing") {
-  const std::string dir = generate(5, 1, 300);
-  const std::string alone = analyze("top --by line " + dir).out;
-  sh("rm " + dir + "/index.sqlite");
-  sh("PMI_RANK=0 PMI_SIZE=2 " + analyze_command() + "index " + dir);
-  CHECK(sh("cd " + dir + " && ls */index.sqlite") ==
-        "rank-0/index.sqlite\nrank-2/index.sqlite\nrank-4/index.sqlite\n");
-  sh("PMI_RANK=1 PMI_SIZE=2 " + analyze_command() + "index " + dir);
-  // Lines can now come only from the ranks' indexes.
-  sh("rm " + analyze("top --by module " + dir).rows.at(0).text("path") + " " + dir + "/index.sqlite");
-  CHECK(analyze("top --by line " + dir).out == alone);
 }
 
 TEST_CASE("a thousand ranks merge") {

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE candor_testing candor_record candor_storage candor_report ${RAPIDCHECK})
+target_link_libraries(unit_tests PRIVATE candor_testing candor_record candor_storage candor_report candor_job ${RAPIDCHECK})
 candor_settings(unit_tests)
 doctest_discover_tests(unit_tests TEST_PREFIX "unit: " PROPERTIES ${CANDOR_TEST_PROPERTIES})

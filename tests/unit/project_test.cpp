@@ -50,7 +50,7 @@ TEST_CASE("each folder includes only the layers below it") {
       "collector",
       {"host", "process", "sdk", "sources", "tasks", "unwind", "stacks", "storage", "record", "session"},
       {"schemas/"});
-  check_layers("viewer-core", {"symbols", "store", "ingest", "query", "report", "export", "html"},
+  check_layers("viewer-core", {"symbols", "store", "ingest", "job", "query", "report", "export", "html"},
                {"schemas/"});
   check_layers("cli", {"collect"}, {"schemas/", "collector/", "cli/arguments.h"});
   check_layers("cli", {"analyze"}, {"schemas/", "viewer-core/", "cli/arguments.h"});

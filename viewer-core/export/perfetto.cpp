@@ -6,11 +6,11 @@
 
 #include <cmath>
 #include <map>
-#include <protozero/pbf_writer.hpp>
 
 #include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
 #include "viewer-core/export/perfetto_fields.h"
+#include "viewer-core/export/protobuf.h"
 #include "viewer-core/query/memory.h"
 
 namespace candor::perfetto {
@@ -21,19 +21,19 @@ constexpr int64_t kFirstSpareId = 5'000'000;  // Above every pid of Linux
 class Message {
  public:
   Message& number(uint32_t field, int64_t value) {
-    protozero::pbf_writer(bytes_).add_int64(field, value);
+    protobuf::add_number(bytes_, field, value);
     return *this;
   }
   Message& real(uint32_t field, double value) {
-    protozero::pbf_writer(bytes_).add_double(field, value);
+    protobuf::add_double(bytes_, field, value);
     return *this;
   }
   Message& text(uint32_t field, std::string_view value) {
-    protozero::pbf_writer(bytes_).add_string(field, printable(value));
+    protobuf::add_bytes(bytes_, field, printable(value));
     return *this;
   }
   Message& nested(uint32_t field, const Message& value) {
-    protozero::pbf_writer(bytes_).add_message(field, value.bytes_);
+    protobuf::add_bytes(bytes_, field, value.bytes_);
     return *this;
   }
   const std::string& bytes() const { return bytes_; }

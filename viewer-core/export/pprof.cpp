@@ -3,16 +3,14 @@
 #include <zlib.h>
 
 #include <cmath>
-#include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
 #include "schemas/base/text.h"
 #include "viewer-core/export/export.h"
+#include "viewer-core/export/protobuf.h"
 
 namespace candor {
 namespace {
-
-using protozero::pbf_writer;
 
 // The field numbers of each message of profile.proto. Texts are positions in the string table.
 struct PprofProfile {
@@ -81,11 +79,11 @@ class PprofWriter {
     const uint64_t unit = text(selection_.metric_is_time() ? "nanoseconds" : "count");
     add(PprofProfile::sample_type, {{PprofValueType::type, metric}, {PprofValueType::unit, unit}});
     add(PprofProfile::period_type, {{PprofValueType::type, metric}, {PprofValueType::unit, unit}});
-    pbf_writer(buffer_).add_int64(PprofProfile::time_nanos, profile_.recordings[1].started_unix);
-    pbf_writer(buffer_).add_int64(PprofProfile::duration_nanos, selection_.elapsed());
+    protobuf::add_number(buffer_, PprofProfile::time_nanos, profile_.recordings[1].started_unix);
+    protobuf::add_number(buffer_, PprofProfile::duration_nanos, selection_.elapsed());
     for (const std::string& line : describe_completeness(completeness)) {
       const uint64_t comment = text(line);
-      pbf_writer(buffer_).add_uint64(PprofProfile::comment, comment);
+      protobuf::add_number(buffer_, PprofProfile::comment, comment);
     }
     // pprof takes the first mapping for the program.
     for (const bool of_program : {true, false}) {
@@ -104,14 +102,14 @@ class PprofWriter {
 
   static std::string message(Fields fields) {
     std::string bytes;
-    for (const auto& [number, value] : fields) pbf_writer(bytes).add_uint64(number, value);
+    for (const auto& [number, value] : fields) protobuf::add_number(bytes, number, value);
     return bytes;
   }
-  void add(uint32_t field, Fields fields) { pbf_writer(buffer_).add_message(field, message(fields)); }
+  void add(uint32_t field, Fields fields) { protobuf::add_bytes(buffer_, field, message(fields)); }
 
   uint64_t text(const std::string& bytes) {
     const auto [entry, is_new] = strings_.try_emplace(bytes, strings_.size());
-    if (is_new) pbf_writer(buffer_).add_string(PprofProfile::string_table, printable(bytes));
+    if (is_new) protobuf::add_bytes(buffer_, PprofProfile::string_table, printable(bytes));
     return entry->second;
   }
 
@@ -148,9 +146,9 @@ class PprofWriter {
     for (const FrameInfo* frame : frames) {
       const std::string line =
           message({{PprofLine::function_id, function_id(*frame)}, {PprofLine::line, frame->line}});
-      pbf_writer(location).add_message(PprofLocation::line, line);
+      protobuf::add_bytes(location, PprofLocation::line, line);
     }
-    pbf_writer(buffer_).add_message(PprofProfile::location, location);
+    protobuf::add_bytes(buffer_, PprofProfile::location, location);
   }
 
   void add_sample(const Entry& entry) {
@@ -163,12 +161,12 @@ class PprofWriter {
     for (size_t first = 0, last = 0; first < frames_.size(); first = ++last) {
       while (frames_[last]->inlined) ++last;
       add_location(std::span(frames_).subspan(first, last - first + 1));
-      pbf_writer(sample).add_uint64(PprofSample::location_id, frames_[first]->location);
+      protobuf::add_number(sample, PprofSample::location_id, frames_[first]->location);
     }
-    pbf_writer(sample).add_int64(PprofSample::value, value);
+    protobuf::add_number(sample, PprofSample::value, value);
     const auto label = [&](const std::string& key, const std::string& name) {
-      pbf_writer(sample).add_message(PprofSample::label,
-                                     message({{PprofLabel::key, text(key)}, {PprofLabel::str, text(name)}}));
+      protobuf::add_bytes(sample, PprofSample::label,
+                          message({{PprofLabel::key, text(key)}, {PprofLabel::str, text(name)}}));
     };
     if (entry.sampled) {
       const ThreadInfo& thread = profile_.threads[entry.thread];
@@ -180,7 +178,7 @@ class PprofWriter {
     if (const auto rank = profile_.rank_of(entry.thread, entry.recording))
       label("rank", std::to_string(*rank));
     if (entry.region != 0) label("region", profile_.marker_names[entry.region].name);
-    pbf_writer(buffer_).add_message(PprofProfile::sample, sample);
+    protobuf::add_bytes(buffer_, PprofProfile::sample, sample);
     if (buffer_.size() > kFlushBytes) flush(Z_NO_FLUSH);
   }
 

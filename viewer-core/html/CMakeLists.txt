@@ -15,6 +15,5 @@ constexpr std::string_view kPageStyle = R"asset(@style@)asset";
 constexpr std::string_view kPageScript = R"asset(@script@)asset";
 ]])
 
-find_package(Boost 1.74 REQUIRED)
-candor_library(candor_html SOURCES annotations.cpp histogram.cpp diff_tree.cpp name_tree.cpp page.cpp LINKS candor_report Boost::headers)
+candor_library(candor_html SOURCES annotations.cpp histogram.cpp diff_tree.cpp name_tree.cpp page.cpp LINKS candor_report)
 target_include_directories(candor_html SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

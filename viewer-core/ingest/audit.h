@@ -50,6 +50,9 @@ inline constexpr Gap kOtherOrKernelGap{kOtherGap.label,
                                        "with privilege, and is counted only when "
                                        "a command that collect has started ends."};
 
+inline constexpr const Gap* kGaps[] = {&kLostGap,   &kExitGap,         &kBriefGap, &kKernelGap,
+                                       &kSwitchGap, &kExitOrSwitchGap, &kOtherGap, &kOtherOrKernelGap};
+
 struct Unsampled {
   const Gap* gap;
   Nanos start;

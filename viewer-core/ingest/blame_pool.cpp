@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace candor {
 
@@ -39,6 +40,17 @@ void BlamePool::add(TimeSpan stretch, State state, double threads) {
   for_each_slot(stretch, [&](size_t slot, double inside) {
     slots_[slot].*field += static_cast<float>(threads * inside / static_cast<double>(slot_length_));
   });
+}
+
+void BlamePool::add(std::string_view others_bytes) {
+  if (others_bytes.size() != bytes().size())
+    throw DamagedIndex("two parts of an index differ in their slots");
+  for (Slot& slot : slots_) {
+    Slot other;
+    std::memcpy(&other, others_bytes.data(), sizeof other);
+    others_bytes.remove_prefix(sizeof other);
+    slot = {slot.waiting + other.waiting, slot.busy + other.busy, slot.unsure + other.unsure};
+  }
 }
 
 void BlamePool::settle() {

@@ -9,6 +9,7 @@
 // unexplained. Blame and unexplained waiting add up to the waiting.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "viewer-core/store/blocks.h"
@@ -39,6 +40,13 @@ class BlamePool {
 
   /// `threads` is how many threads the stretch stands for.
   void add(TimeSpan stretch, State state, double threads = 1);
+  /// Adds all that was added to another pool of the same span and slots, whose `bytes` these are.
+  void add(std::string_view others_bytes);
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(slots_.data()), slots_.size() * sizeof(Slot)};
+  }
+  Nanos end() const { return span_.to; }
+  Nanos slot_length() const { return slot_length_; }
   /// Call it once, between adding and asking. The answers are for stretches of one thread.
   void settle();
 

@@ -2,26 +2,28 @@
 
 namespace candor {
 
-BlameTable::BlameTable(const Database& database, Catalog& catalog)
-    : catalog_(catalog),
+BlameTable::BlameTable(const Database& database, Labels labels, ThreadSums* sums)
+    : labels_(std::move(labels)),
+      sums_(sums),
       rows_(database, "blame",
             {"time_ns", "thread", "stack", "stack_end", "region", "kind", "blame_ns", "saving_ns"}) {}
 
 /// Makes it when it is first needed, and keeps it in `id`.
 uint32_t BlameTable::label(uint32_t& id, const char* name) {
-  if (id == 0) id = catalog_.label(name);
+  if (id == 0) id = labels_(name);
   return id;
 }
 
 void BlameTable::add(BlameKind kind, const Stretch& culprit, BlamePool::Claim claim) {
   if (claim.amount < kMicrosecond) return;
-  uint32_t stack = culprit.stack;
-  if (stack == 0 && culprit.kind == Stretch::Kind::unsampled) stack = label(unsampled_, kUnsampledLabel);
-  if (stack == 0) stack = label(blocked_, kBlockedLabel);
-  const Nanos time = culprit.start + culprit.length() / 2;
+  Stretch row = culprit;
+  if (row.stack == 0 && row.kind == Stretch::Kind::unsampled) row.stack = label(unsampled_, kUnsampledLabel);
+  if (row.stack == 0) row.stack = label(blocked_, kBlockedLabel);
+  if (sums_) return sums_->add_blame(kind, row, claim);
+  const Nanos time = row.start + row.length() / 2;
   rows_.cover(time, time);
-  rows_.add({time, culprit.thread, stack, static_cast<int64_t>(culprit.stack_end),
-             stored_marker_name(culprit.region), static_cast<int64_t>(kind), claim.amount, claim.saving});
+  rows_.add({time, row.thread, row.stack, static_cast<int64_t>(row.stack_end), stored_marker_name(row.region),
+             static_cast<int64_t>(kind), claim.amount, claim.saving});
 }
 
 void BlameTable::add_unexplained(BlameKind kind, const Stretch& waiter, BlamePool::Claim claim) {

@@ -1,9 +1,9 @@
 // Writes the table `blame`: waiting time, under the stacks that caused it.
 #pragma once
 
-#include "viewer-core/ingest/blame_pool.h"
-#include "viewer-core/ingest/stretches.h"
-#include "viewer-core/store/schema.h"
+#include <functional>
+
+#include "viewer-core/ingest/thread_sums.h"
 
 namespace candor {
 
@@ -13,7 +13,11 @@ inline constexpr const char* kUnsampledLabel = "[unsampled]";
 
 class BlameTable {
  public:
-  BlameTable(const Database& database, Catalog& catalog);
+  /// Gives the stack of a label.
+  using Labels = std::function<uint32_t(const std::string& name)>;
+
+  /// With `sums`, the blame goes there, and the table stays empty.
+  BlameTable(const Database& database, Labels labels, ThreadSums* sums);
 
   /// A stretch without a stack gets the label of its kind.
   void add(BlameKind kind, const Stretch& culprit, BlamePool::Claim claim);
@@ -24,7 +28,8 @@ class BlameTable {
  private:
   uint32_t label(uint32_t& id, const char* name);
 
-  Catalog& catalog_;
+  Labels labels_;
+  ThreadSums* sums_;
   TwinTable rows_;
   uint32_t unexplained_ = 0;
   uint32_t blocked_ = 0;

@@ -13,34 +13,44 @@ constexpr double kLeastWaitingShare = 0.05;
 
 }  // namespace
 
-void Blur::add(const Stretch& stretch, bool waiting) {
+void BlurMeter::add(const Stretch& stretch, bool waiting) {
   if (stretch.kind == Stretch::Kind::running) {
-    sampled_time_ += stretch.length();
-    ++samples_;
+    blur_.sampled_time += stretch.length();
+    ++blur_.samples;
   }
   Spell& spell = spells_[stretch.thread];
   if (spell.waiting != waiting) {
-    const bool is_short = to_seconds(spell.length) < kShortSpellSamples * to_seconds(mean_sample());
-    if (is_short) time_in_short_spells_[spell.waiting] += spell.length;
+    const bool is_short = to_seconds(spell.length) < kShortSpellSamples * to_seconds(blur_.mean_sample());
+    if (is_short) blur_.time_in_short_spells[spell.waiting] += spell.length;
     spell = {waiting};
   }
   spell.length += stretch.length();
-  time_[waiting] += stretch.length();
+  blur_.time[waiting] += stretch.length();
+}
+
+void Blur::add(const Blur& other) {
+  for (const bool waiting : {false, true}) {
+    time[waiting] += other.time[waiting];
+    time_in_short_spells[waiting] += other.time_in_short_spells[waiting];
+  }
+  sampled_time += other.sampled_time;
+  samples += other.samples;
+  note_slot(other.longest_slot);
 }
 
 bool Blur::report(const std::string& who, IngestFacts& facts) const {
   const auto mostly_short = [&](bool waiting) {
-    return to_seconds(time_in_short_spells_[waiting]) > kBlurredShare * to_seconds(time_[waiting]);
+    return to_seconds(time_in_short_spells[waiting]) > kBlurredShare * to_seconds(time[waiting]);
   };
   const bool too_fast = mostly_short(true) || mostly_short(false);
-  const bool too_coarse = longest_slot_ > kCoarseSlotSamples * mean_sample();
-  const Nanos waited = time_.back();
-  const bool matters = to_seconds(waited) > kLeastWaitingShare * to_seconds(time_.front() + waited);
+  const bool too_coarse = longest_slot > kCoarseSlotSamples * mean_sample();
+  const Nanos waited = time.back();
+  const bool matters = to_seconds(waited) > kLeastWaitingShare * to_seconds(time.front() + waited);
   if (matters && too_fast)
     facts.blame_doubts.insert(who + " change between work and waiting faster than they are sampled");
   if (matters && too_coarse)
     facts.blame_doubts.insert(
-        fmt::format("{} are compared in slots of {}", who, format_duration(longest_slot_)));
+        fmt::format("{} are compared in slots of {}", who, format_duration(longest_slot)));
   return too_fast || too_coarse;
 }
 

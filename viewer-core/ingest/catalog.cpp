@@ -123,6 +123,7 @@ void Catalog::write_location(uint32_t id, const std::vector<SourceFrame>& frames
     insert_frame_.add({id, depth++, function, file_id(frame.file), frame.line, frame.inlined});
     if (!decides_role(functions_[info.function].traits)) info.function = function;
     if (frame.shared) info.shared = function;
+    info.functions = inlinings_.intern({info.functions, function});
   }
   locations_.push_back(info);
 }

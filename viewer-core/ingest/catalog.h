@@ -70,6 +70,7 @@ struct LocationInfo {
   uint32_t function = 0;  // The one that decides its role
   uint32_t shared = 0;    // Its outermost function, if that stands for several
   bool is_nameless = false;
+  uint32_t functions = 0;  // Equal for locations that have the same functions, with the inlined ones
 };
 
 /// Ids count from 1.
@@ -90,6 +91,8 @@ class Catalog {
 
   /// The stack `caller` with one more frame. References to stacks do not outlast this.
   uint32_t extend(uint32_t caller, uint32_t location);
+  /// One more than the highest id.
+  uint32_t stack_end() const { return stacks_.size(); }
   const StackNode& node(uint32_t stack) const { return tables_.nodes[stack]; }
   const StackInfo& stack(uint32_t id) const { return stacks_[id]; }
   const CatalogFunction& function_of(uint32_t stack) const { return functions_[stacks_[stack].function]; }
@@ -129,6 +132,7 @@ class Catalog {
   std::unordered_map<std::string, uint32_t> files_;
   std::unordered_map<std::string, uint32_t> function_ids_;
   std::vector<CatalogFunction> functions_{1};
+  Interner<StackNode> inlinings_;  // Lists of functions, from the innermost on
   bool has_blas_workers_ = false;
 
   uint32_t recording_ = 0;

@@ -11,7 +11,6 @@
 namespace candor {
 namespace {
 
-constexpr size_t kLongestRankList = 120;
 // Where the launcher gives no job id, ranks of one job are known by running at the same time.
 constexpr Nanos kLaunchSpread = 2 * kSecond;
 
@@ -26,11 +25,12 @@ bool is_same_job(const Recording& recording, const Run& newest) {
 }
 
 std::vector<Recording> open_newest_job(const std::string& result, std::vector<Loss>& losses) {
-  const std::vector<std::string> folders = find_recordings(result);
+  const std::shared_ptr<const ResultFiles> files = open_result(result);
+  const std::vector<std::string> folders = files->recordings();
   std::vector<Recording> found;
   for (const std::string& folder : folders) {
     try {
-      found.emplace_back(folder);
+      found.emplace_back(folder, files);
     } catch (const NewerFormat&) {
       throw;
     } catch (const Error& error) {
@@ -46,6 +46,15 @@ std::vector<Recording> open_newest_job(const std::string& result, std::vector<Lo
     return true;
   });
   return found;
+}
+
+/// By what factor slots can be longer, and still be well below the time that a thinned sample stands for.
+Nanos slots_saved_by_thinning(const Manifest& manifest) {
+  constexpr uint64_t kSlotsPerSample = 4;
+  const bool has_dropped_chunks = manifest.first_sequence > 0;
+  if (has_dropped_chunks || manifest.run.max_raw == 0) return 1;
+  return std::max<Nanos>(static_cast<Nanos>(manifest.bytes_offered / manifest.run.max_raw / kSlotsPerSample),
+                         1);
 }
 
 void find_missing_ranks(Assembly& assembly) {
@@ -72,10 +81,10 @@ void find_missing_ranks(Assembly& assembly) {
 
 }  // namespace
 
-std::string rank_list(const std::vector<uint32_t>& ranks) {
+std::string rank_list(const std::vector<uint32_t>& ranks, size_t longest) {
   std::string text;
   for (size_t first = 0; first < ranks.size();) {
-    if (text.size() > kLongestRankList) return text + ",...";
+    if (text.size() > longest) return text + ",...";
     size_t last = first;
     while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
     text += fmt::format("{}{}", first > 0 ? "," : "", ranks[first]);
@@ -99,6 +108,25 @@ Assembly assemble(const std::vector<std::string>& results) {
                            [](const Recording& recording) { return recording.run().rank; });
   find_missing_ranks(assembly);
   return assembly;
+}
+
+JobFrame frame_of(const std::vector<Recording>& recordings) {
+  JobFrame frame;
+  for (const Recording& recording : recordings)
+    if (const Nanos start = recording.run().start_realtime; start > 0)
+      frame.origin = std::min(frame.origin, start);
+  Nanos least_thinning = INT64_MAX;
+  for (const Recording& recording : recordings) {
+    const Run& run = recording.run();
+    least_thinning = std::min(least_thinning, slots_saved_by_thinning(recording.manifest()));
+    frame.end = std::max(frame.end, frame.offset_of(run) + recording.manifest().end);
+    frame.period = std::max(frame.period, run.period);
+    for (const std::string& event : run.events)
+      if (std::ranges::count(frame.events, event) == 0) frame.events.push_back(event);
+  }
+  frame.period *= least_thinning;
+  frame.recordings = recordings.size();
+  return frame;
 }
 
 }  // namespace candor

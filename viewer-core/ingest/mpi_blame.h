@@ -8,56 +8,48 @@
 #include <map>
 #include <optional>
 
-#include "viewer-core/ingest/blame_table.h"
-#include "viewer-core/ingest/blur.h"
+#include "viewer-core/ingest/job_waiting.h"
 #include "viewer-core/ingest/teams.h"
 
 namespace candor {
 
+/// Stores the stretches that take part in MPI, and adds them to a JobWaiting, which then gives their blame.
 class MpiBlame {
  public:
-  MpiBlame(const Database& database, const Catalog& catalog, const Teams& teams, BlameTable& table)
-      : database_(database),
-        catalog_(catalog),
+  MpiBlame(const Database& database, const Catalog& catalog, const Teams& teams, JobWaiting& waiting)
+      : catalog_(catalog),
         teams_(teams),
-        table_(table),
-        stretches_(database, kMpiStretches) {}
+        waiting_(waiting),
+        stretches_(database, kMpiStretches),
+        blur_(waiting.blur) {}
 
-  /// `period` is the shortest useful slot, and `end` that of the whole result.
+  /// `period` is the shortest useful slot, and `end` that of the whole result. They count only if the
+  /// JobWaiting has no pool yet.
   void begin_recording(const Run& run, Nanos period, Nanos end);
-  void add(const Stretch& stretch);
-  /// Writes the blame, once every recording has been added.
-  void finish(IngestFacts& facts);
+  void add(Stretch stretch);
+  void flush() { stretches_.flush(); }
 
   bool is_waiting(const Stretch& stretch) const;
-  bool is_starting(const Stretch& stretch) const { return call_of(stretch) == Call::init; }
-  const Blur& blur() const { return blur_; }
+  bool is_starting(const Stretch& stretch) const { return call_of(stretch) == MpiCall::init; }
 
  private:
-  enum class Call : uint8_t { none, init, finalize, other };
-  /// A host, and how far its real time is from its monotonic time, coarsely.
-  using Clock = std::pair<std::string, Nanos>;
-
-  Call call_of(const Stretch& stretch) const;
+  MpiCall call_of(const Stretch& stretch) const;
   bool is_busy(const Stretch& stretch) const;
-  void follow_start(const Stretch& stretch, Call call);
-  void check_clocks(IngestFacts& facts) const;
+  void follow_start(const Stretch& stretch);
 
-  const Database& database_;
   const Catalog& catalog_;
   const Teams& teams_;
-  BlameTable& table_;
+  JobWaiting& waiting_;
   StretchTable stretches_;
-  std::optional<BlamePool> pool_;
-  Blur blur_;
+  BlurMeter blur_;
   Nanos end_ = 0;
   Nanos period_ = 0;
-  bool any_call_ = false;
-  mutable std::map<uint32_t, Call> calls_;  // By function
+  mutable std::map<uint32_t, MpiCall> calls_;  // By function
 
-  Clock clock_;                                        // Of the current recording
-  std::set<uint32_t> starting_threads_;                // Last seen in MPI_Init
-  std::map<Clock, std::optional<Stretch>> first_out_;  // The first stretch of any rank after MPI_Init
+  // Of the current recording
+  JobWaiting::Clock clock_;
+  JobWaiting::Departure* departure_ = nullptr;  // That of its clock, once it is seen to use MPI
+  std::set<uint32_t> starting_threads_;         // Last seen in MPI_Init
 };
 
 }  // namespace candor

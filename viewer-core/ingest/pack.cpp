@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "schemas/format/packed.h"
+#include <algorithm>
+
+#include "schemas/format/layout.h"
 #include "viewer-core/ingest/index.h"
+#include "viewer-core/ingest/result_files.h"
 
 namespace candor {
 
@@ -23,11 +26,24 @@ PackedFrames frames_of(const Database& database) {
   return modules;
 }
 
-uint64_t store_packed(const std::string& result, const char* name, std::string_view bytes) {
+PackedCode read_packed_code(const std::vector<std::string>& results) {
+  PackedCode all;
+  for (const std::string& result : results) {
+    const auto bytes = open_result(result)->read(result + "/" + layout::kCode, kMaxPackedFileBytes);
+    PackedCode packed = decode_packed_code(bytes.value_or(""));
+    std::ranges::move(packed.functions, std::back_inserter(all.functions));
+    all.sources.merge(packed.sources);
+  }
+  return all;
+}
+
+void require_packable(const char* name, std::string_view bytes) {
   if (bytes.size() > kMaxPackedFileBytes)
     throw Error(fmt::format("{} would take {}, and the limit is {}", name, format_size(bytes.size()),
                             format_size(kMaxPackedFileBytes)));
+}
 
+uint64_t store_packed(const std::string& result, const char* name, std::string_view bytes) {
   const std::string path = result + "/" + name;
   if (!replace_file(path, fmt::format("{}.tmp-{}", path, getpid()), bytes))
     throw_system_error(fmt::format("cannot write '{}'", path));

@@ -12,6 +12,8 @@
 namespace candor {
 namespace {
 
+constexpr size_t kMaxManifestFileBytes = kMiB;
+
 bool is_whole(const Chunk& chunk) { return chunk.sealed && !chunk.damaged; }
 
 bool is_better_copy(const Chunk& chunk, const Chunk& other) {
@@ -21,38 +23,29 @@ bool is_better_copy(const Chunk& chunk, const Chunk& other) {
 
 }  // namespace
 
-std::vector<std::string> find_recordings(const std::string& folder) {
-  if (!Fd::open(folder, O_RDONLY | O_DIRECTORY))
-    throw_system_error(fmt::format("cannot read the folder '{}'", folder));
-  std::vector<std::string> found;
-  if (layout::holds_recording(folder)) found.push_back(folder);
-  for (const std::string& name : list_folder(folder)) {
-    const std::string path = fmt::format("{}/{}", folder, name);
-    if (layout::numbered(name, layout::kRankPrefix) && layout::holds_recording(path)) found.push_back(path);
-  }
-  if (found.empty())
-    throw Error(
-        fmt::format("'{}' is not a Candor result: it has no {}. Record one with `collect -o DIR -- ./app`",
-                    folder, layout::kManifest));
-  return found;
+PackedFrames read_packed_frames(const ResultFiles& result, const std::string& folder) {
+  return decode_packed(result.read(folder + "/" + layout::kPacked, kMaxPackedFileBytes).value_or(""));
 }
 
-Recording::Recording(std::string folder) : folder_(std::move(folder)) {
+Recording::Recording(std::string folder, std::shared_ptr<const ResultFiles> result)
+    : folder_(std::move(folder)), result_(std::move(result)) {
   const std::string path = folder_ + "/" + layout::kManifest;
-  live_ = layout::is_being_written(path);
-  const std::optional<std::string> bytes = read_file(path);
-  if (!bytes && errno == EACCES) throw_system_error(fmt::format("cannot read '{}'", path));
-  std::optional<Manifest> manifest = decode_manifest(bytes.value_or(""));
-  list_chunks();
+  const Fd file = result_->open(path);
+  if (!file && errno == EACCES) throw_system_error(fmt::format("cannot read '{}'", path));
+  live_ = layout::is_being_written(file);
+  std::optional<Manifest> manifest = decode_manifest(file.read_at(0, kMaxManifestFileBytes));
   if (manifest) {
     manifest_ = *manifest;
   } else if (!live_) {
+    list_chunks();
     replace_manifest();
-    add_loss({bytes ? Cause::chunk_damaged : Cause::chunk_missing, 1, 0, 0, 0, layout::kManifest});
+    add_loss({file ? Cause::chunk_damaged : Cause::chunk_missing, 1, 0, 0, 0, layout::kManifest});
   }
   if (!manifest_.closed && (live_ || manifest))
     add_loss({live_ ? Cause::still_recording : Cause::collector_died, 0, 0, manifest_.end, manifest_.end});
+}
 
+void Recording::drop_foreign_chunks() {
   const size_t foreign =
       std::erase_if(files_, [&](const File& file) { return file.id.recording != run().id; });
   if (foreign > 0 && !live_)
@@ -61,10 +54,10 @@ Recording::Recording(std::string folder) : folder_(std::move(folder)) {
 }
 
 void Recording::list_chunks() {
-  const std::string raw = folder_ + "/" + layout::kRaw + "/";
-  for (const std::string& name : list_folder(raw)) {
+  const std::string raw = folder_ + "/" + layout::kRaw;
+  for (const std::string& name : result_->list(raw)) {
     if (name == layout::kUnfinishedChunk) continue;
-    const Fd file = Fd::open_regular(raw + name);
+    const Fd file = result_->open(fmt::format("{}/{}", raw, name));
     raw_bytes_ += file.size();
     if (const auto id = peek_chunk(file))
       files_.push_back({name, *id});
@@ -96,7 +89,7 @@ void Recording::replace_manifest() {
 }
 
 std::optional<Chunk> Recording::read(const File& file) const {
-  return read_chunk(Fd::open_regular(fmt::format("{}/{}/{}", folder_, layout::kRaw, file.name)));
+  return read_chunk(result_->open(fmt::format("{}/{}/{}", folder_, layout::kRaw, file.name)));
 }
 
 std::optional<Chunk> Recording::read_best(Files::const_iterator first, Files::const_iterator last) const {
@@ -119,6 +112,8 @@ void Recording::report_gap(uint32_t first, uint32_t end, Nanos from, Nanos to) {
 }
 
 void Recording::read_chunks(const std::function<void(Chunk&)>& visit) {
+  if (files_.empty()) list_chunks();
+  drop_foreign_chunks();
   const bool writes_failed = std::ranges::count(manifest_.losses, Cause::write_failed, &Loss::cause) > 0;
   uint32_t next = manifest_.first_sequence;
   Nanos read_until = 0;
@@ -171,11 +166,12 @@ void Recording::read_chunks(const std::function<void(Chunk&)>& visit) {
 }
 
 KeptNames Recording::read_names() {
-  const std::string bytes = read_file(folder_ + "/" + layout::kNames, kMaxNamesFileBytes).value_or("");
-  KeptNames names = decode_names(bytes);
-  if (manifest_.closed && (names.damaged || bytes.size() < manifest_.names_bytes))
-    add_loss({bytes.empty() ? Cause::chunk_missing : Cause::chunk_damaged, 1, 0, 0, 0, layout::kNames});
-  return names;
+  auto [names, file_bytes] = result_->names(folder_);
+  if (manifest_.closed && (names.damaged || file_bytes < manifest_.names_bytes))
+    add_loss({file_bytes == 0 ? Cause::chunk_missing : Cause::chunk_damaged, 1, 0, 0, 0, layout::kNames});
+  return std::move(names);
 }
+
+PackedFrames Recording::read_packed() const { return read_packed_frames(*result_, folder_); }
 
 }  // namespace candor

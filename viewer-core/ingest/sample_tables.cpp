@@ -13,10 +13,11 @@ namespace candor {
 constexpr size_t kPrefetchDistance = 8;
 
 SampleTables::SampleTables(const Database& database, const Catalog& catalog, std::vector<std::string> events,
-                           IngestFacts& facts)
+                           IngestFacts& facts, ThreadSums* sums)
     : catalog_(catalog),
       events_(std::move(events)),
       facts_(facts),
+      sums_(sums),
       sample_rows_(database, "samples", sample_columns(events_.size())),
       sample_blocks_(database, "samples", SampleColumn::counters + events_.size()),
       totals_(database, events_.size()),
@@ -50,7 +51,7 @@ void SampleTables::add(const Events& events, const std::vector<bool>& joined, Wa
   for (size_t i = 0; i < samples.size(); ++i) {
     if (samples[i].kind == SampleKind::lock_blame) continue;
     if (is_marker(samples[i].kind)) {
-      add_marker(samples[i], offset);
+      if (!sums_) add_marker(samples[i], offset);
       continue;
     }
     for (size_t j = 0; j < columns.size(); ++j) {
@@ -59,12 +60,18 @@ void SampleTables::add(const Events& events, const std::vector<bool>& joined, Wa
     }
     if (i + 2 * kPrefetchDistance < samples.size())
       totals_.prefetch(samples[i + kPrefetchDistance].stack, samples[i + 2 * kPrefetchDistance].stack);
-    add_sample(samples[i], shares[i], cores, counters, offset);
+    if (sums_)
+      sums_->add_sample(samples[i], shares[i], useful[i], manifest.run.cores, counters);
+    else
+      add_row(samples[i], shares[i], cores, counters, offset);
+    totals_.add(samples[i], shares[i], cores, counters);
+    preempted_ += samples[i].preempted;
+    if (shares[i].working > 1) parallel_wall_ += shares[i].wall;
   }
 }
 
-void SampleTables::add_sample(const Sample& sample, const WallShare& share, int cores,
-                              std::span<const uint64_t> counters, Nanos offset) {
+void SampleTables::add_row(const Sample& sample, const WallShare& share, int cores,
+                           std::span<const uint64_t> counters, Nanos offset) {
   const Nanos time = sample.time + offset;
   const Nanos cpu = sample.kind == SampleKind::cpu ? sample.weight : 0;
   const Nanos wait = sample.kind == SampleKind::wait ? sample.weight : 0;
@@ -78,9 +85,6 @@ void SampleTables::add_sample(const Sample& sample, const WallShare& share, int 
   sample_blocks_.add({time, sample.thread, sample.cpu, sample.stack, stack_end, busy_cores, cpu, share.wall,
                       wait, sample.preempted, region, sample.runnable},
                      counters);
-  totals_.add(sample, share, cores, counters);
-  preempted_ += sample.preempted;
-  if (share.working > 1) parallel_wall_ += share.wall;
 }
 
 /// Whether a region of the same name lies around this one, and so has its time already.

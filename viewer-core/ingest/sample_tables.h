@@ -7,14 +7,16 @@
 #include "viewer-core/ingest/catalog.h"
 #include "viewer-core/ingest/run_tables.h"
 #include "viewer-core/ingest/stack_totals.h"
+#include "viewer-core/ingest/thread_sums.h"
 
 namespace candor {
 
 class SampleTables {
  public:
-  /// `events` are those of all recordings. What is learnt about the samples goes to `facts`.
+  /// `events` are those of all recordings. What is learnt about the samples goes to `facts`. With
+  /// `sums`, the samples go there, and markers are left out.
   SampleTables(const Database& database, const Catalog& catalog, std::vector<std::string> events,
-               IngestFacts& facts);
+               IngestFacts& facts, ThreadSums* sums);
 
   /// The samples are in order of time and have the catalog's ids. `offset` is their recording's time zero.
   /// `joined` says for each whether its stack was.
@@ -31,8 +33,8 @@ class SampleTables {
   };
 
   std::vector<CounterColumn> counter_columns(const Manifest& manifest, size_t counter_count) const;
-  void add_sample(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters,
-                  Nanos offset);
+  void add_row(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters,
+               Nanos offset);
   bool is_recursive(uint32_t region) const;
   void add_marker(const Sample& marker, Nanos offset);
   void count(const Sample& sample, bool joined);
@@ -40,6 +42,7 @@ class SampleTables {
   const Catalog& catalog_;
   std::vector<std::string> events_;
   IngestFacts& facts_;
+  ThreadSums* sums_;
   BulkInsert sample_rows_;
   BlockWriter sample_blocks_;
   StackTotals totals_;

@@ -17,12 +17,12 @@ StackTotals::StackTotals(const Database& database, size_t counters)
 }
 
 /// Adds the row if it is new.
-uint32_t StackTotals::row_id(const Sample& sample) {
-  if (sample.stack >= newest_row_.size()) newest_row_.resize(sample.stack + 1);
-  uint32_t& newest = newest_row_[sample.stack];
+uint32_t StackTotals::row_id(uint32_t stack, StackEnd end) {
+  if (stack >= newest_row_.size()) newest_row_.resize(stack + 1);
+  uint32_t& newest = newest_row_[stack];
   for (uint32_t id = newest; id != 0; id = rows_[id - 1].previous)
-    if (rows_[id - 1].end == sample.end) return id;
-  rows_.push_back({.stack = sample.stack, .previous = newest, .end = sample.end});
+    if (rows_[id - 1].end == end) return id;
+  rows_.push_back({.stack = stack, .previous = newest, .end = end});
   counter_sums_.resize(rows_.size() * counters_);
   newest = rows_.size();
   return newest;
@@ -34,7 +34,7 @@ std::span<uint64_t> StackTotals::counters_of(uint32_t id) {
 
 void StackTotals::add(const Sample& sample, const WallShare& share, int cores,
                       std::span<const uint64_t> counters) {
-  const uint32_t id = row_id(sample);
+  const uint32_t id = row_id(sample.stack, sample.end);
   Row& row = rows_[id - 1];
   if (sample.kind == SampleKind::wait) {
     row.wait += sample.weight;
@@ -49,6 +49,23 @@ void StackTotals::add(const Sample& sample, const WallShare& share, int cores,
   const std::span<uint64_t> sums = counters_of(id);
   for (size_t i = 0; i < counters_; ++i) sums[i] += counters[i];
   if (rows_.size() == kMaxTotalsInMemory || row.samples == UINT32_MAX) flush();
+}
+
+void StackTotals::add(uint32_t stack, const Block& block, size_t row) {
+  const auto at = [&](size_t column) { return block.at(row, column); };
+  const auto end = static_cast<StackEnd>(at(TotalColumn::end));
+  const int64_t samples = rows_[row_id(stack, end) - 1].samples + at(TotalColumn::samples);
+  if (rows_.size() >= kMaxTotalsInMemory || samples > UINT32_MAX) flush();
+  const uint32_t id = row_id(stack, end);
+  Row& sum = rows_[id - 1];
+  sum.samples += at(TotalColumn::samples);
+  sum.cpu += at(TotalColumn::cpu);
+  sum.wall += at(TotalColumn::wall);
+  sum.wait += at(TotalColumn::wait);
+  sum.busy += at(TotalColumn::busy);
+  sum.underused += at(TotalColumn::underused);
+  sum.squares += std::bit_cast<double>(at(TotalColumn::cpu_squares));
+  for (size_t i = 0; i < counters_; ++i) counters_of(id)[i] += at(TotalColumn::counters + i);
 }
 
 void StackTotals::write_row(uint32_t id) {

@@ -19,6 +19,8 @@ class StackTotals {
   StackTotals(const Database& database, size_t counters);
 
   void add(const Sample& sample, const WallShare& share, int cores, std::span<const uint64_t> counters);
+  /// Adds a row of the same table of another index, whose stack is `stack` here.
+  void add(uint32_t stack, const Block& block, size_t row);
   /// For the stacks of two samples that are about to be added. Waiting for memory is most of the cost.
   /// GCC removes a call to a function that only prefetches, unless it is inlined first.
   [[gnu::always_inline]] void prefetch(uint32_t stack, uint32_t later) const {
@@ -39,7 +41,7 @@ class StackTotals {
     double squares = 0;
   };
 
-  uint32_t row_id(const Sample& sample);
+  uint32_t row_id(uint32_t stack, StackEnd end);
   std::span<uint64_t> counters_of(uint32_t id);
   void write_row(uint32_t id);
 

@@ -6,7 +6,7 @@ namespace candor {
 namespace {
 
 struct StretchColumn {
-  enum : uint8_t { start, length, kind, thread, stack, stack_end, region, amount, count };
+  enum : uint8_t { start, length, kind, thread, stack, stack_end, region, amount, call, count };
 };
 
 // In sampling weights: the longest gap that is added to a sample, and the same where it may be a sleep.
@@ -31,7 +31,8 @@ void visit_stretches(const Block& block, const std::function<void(const Stretch&
            .stack = id(StretchColumn::stack),
            .stack_end = static_cast<StackEnd>(id(StretchColumn::stack_end)),
            .region = id(StretchColumn::region),
-           .amount = block.at(row, StretchColumn::amount)});
+           .amount = block.at(row, StretchColumn::amount),
+           .call = static_cast<MpiCall>(id(StretchColumn::call))});
   }
 }
 
@@ -43,7 +44,8 @@ StretchTable::StretchTable(const Database& database, const char* name)
 void StretchTable::add(const Stretch& stretch) {
   blocks_.cover(stretch.start, stretch.end);
   blocks_.add({stretch.start, stretch.length(), static_cast<int64_t>(stretch.kind), stretch.thread,
-               stretch.stack, static_cast<int64_t>(stretch.stack_end), stretch.region, stretch.amount});
+               stretch.stack, static_cast<int64_t>(stretch.stack_end), stretch.region, stretch.amount,
+               static_cast<int64_t>(stretch.call)});
 }
 
 StretchCutter::StretchCutter(const Database& database, const Catalog& catalog)

@@ -19,6 +19,9 @@
 
 namespace candor {
 
+/// The kind of MPI call that a thread is in.
+enum class MpiCall : uint8_t { none, init, finalize, other };
+
 struct Stretch {
   enum class Kind : uint8_t { running, waiting, asleep, unsampled };
 
@@ -29,9 +32,12 @@ struct Stretch {
   uint32_t stack = 0;  // Zero for a gap whose place is unknown
   StackEnd stack_end = StackEnd::exact;
   uint32_t region = 0;
-  Nanos amount = 0;  // Its length, unless it stands for more or less than one thread
+  Nanos amount = 0;              // Its length, unless it stands for more or less than one thread
+  MpiCall call = MpiCall::none;  // Only among those that take part in MPI
 
   Nanos length() const { return end - start; }
+  /// Whether no sample or wait shows where the thread was.
+  bool is_gap() const { return kind == Kind::asleep || kind == Kind::unsampled; }
   TimeSpan span() const { return {start, end}; }
   double threads() const { return static_cast<double>(amount) / static_cast<double>(length()); }
 };

@@ -38,7 +38,7 @@ void TeamBlame::add_recording(int64_t earlier_blocks, const Run& run, Nanos end)
     const std::optional<BlamePool::State> state = state_of(stretch, period);
     if (!state) return;
     pool_of(stretch).add(stretch.span(), *state);
-    blur_.add(stretch, *state != BlamePool::State::busy);
+    meter_.add(stretch, *state != BlamePool::State::busy);
   };
   const auto claim_from_pool = [&](Stretch stretch) {
     if (const auto state = state_of(stretch, period)) claim(pool_of(stretch), *state, stretch);

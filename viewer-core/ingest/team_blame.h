@@ -17,13 +17,18 @@ namespace candor {
 class TeamBlame {
  public:
   TeamBlame(const Database& database, const Catalog& catalog, const Teams& teams, BlameTable& table,
-            MpiBlame& mpi)
-      : database_(database), catalog_(catalog), teams_(teams), table_(table), mpi_(mpi) {}
+            MpiBlame& mpi, Blur& blur)
+      : database_(database),
+        catalog_(catalog),
+        teams_(teams),
+        table_(table),
+        mpi_(mpi),
+        blur_(blur),
+        meter_(blur) {}
 
   /// The recording's stretches are those after the block `earlier_blocks`. They go on to the MpiBlame.
   /// `end` is that of the whole result.
   void add_recording(int64_t earlier_blocks, const Run& run, Nanos end);
-  const Blur& blur() const { return blur_; }
 
  private:
   using Pools = std::map<uint32_t, BlamePool>;  // By primary
@@ -41,7 +46,8 @@ class TeamBlame {
   const Teams& teams_;
   BlameTable& table_;
   MpiBlame& mpi_;
-  Blur blur_;
+  Blur& blur_;
+  BlurMeter meter_;
 };
 
 }  // namespace candor

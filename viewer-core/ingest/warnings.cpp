@@ -61,17 +61,15 @@ std::string limit_remedy(const IngestFacts& facts) {
   double size = 0;
   double rate = INFINITY;
   for (const IngestFacts::Part& part : facts.parts) {
-    const Manifest& manifest = part.manifest;
-    auto needed = static_cast<double>(manifest.bytes_offered) * kLimitMargin;
+    auto needed = static_cast<double>(part.bytes_offered) * kLimitMargin;
     // Under `stop`, what came after the limit was never encoded.
-    if (manifest.first_sequence == 0 && lost_cpu(manifest.losses) > 0 && part.sampled > 0)
-      needed *= 1 + to_seconds(lost_cpu(manifest.losses)) / to_seconds(part.sampled);
-    needed = std::max(needed, static_cast<double>(manifest.run.max_raw) * 1.1);
+    if (part.first_sequence == 0 && lost_cpu(part.losses) > 0 && part.sampled > 0)
+      needed *= 1 + to_seconds(lost_cpu(part.losses)) / to_seconds(part.sampled);
+    needed = std::max(needed, static_cast<double>(part.max_raw) * 1.1);
     size = std::max(size, needed);
     // Stacks and modules do not shrink with the rate as fast as samples do.
-    if (manifest.run.period > 0)
-      rate = std::min(
-          rate, static_cast<double>(manifest.run.max_raw) / needed / 2 / to_seconds(manifest.run.period));
+    if (part.period > 0)
+      rate = std::min(rate, static_cast<double>(part.max_raw) / needed / 2 / to_seconds(part.period));
   }
   const bool large = size > 4 * kMiB;
   const std::string enough =
@@ -128,10 +126,10 @@ void add_sample_warnings(const IngestFacts& facts, std::vector<Warning>& warning
   if (causes.contains(Cause::unsampled_cpu)) {
     const Gap* largest = &kOtherGap;
     Nanos most = 0;
-    for (const auto& [gap, cpu] : facts.unsampled) {
-      if (gap == &kLostGap || cpu <= most) continue;
-      largest = gap;
-      most = cpu;
+    for (size_t i = 0; i < std::size(kGaps); ++i) {
+      if (kGaps[i] == &kLostGap || facts.unsampled[i] <= most) continue;
+      largest = kGaps[i];
+      most = facts.unsampled[i];
     }
     const double share = ratio(totals.unsampled_cpu, totals.cpu);
     warnings.push_back(
@@ -170,8 +168,10 @@ void add_name_warnings(const IngestFacts& facts, std::vector<Warning>& warnings)
   if (const auto [share, functions] = heaviest(facts.shared_by_name, facts); share >= kLeastShared)
     warnings.push_back(with_fact(Cause::shared_code, format_share(share) + ", in " + functions, share));
 
-  if (!facts.debug_info_gone.empty())
-    warnings.push_back(with_fact(Cause::debug_info_gone, some_of(facts.debug_info_gone)));
+  std::vector<std::string> gone;
+  gone.reserve(facts.debug_info_gone.size());
+  for (const auto& [key, name] : facts.debug_info_gone) gone.push_back(name);
+  if (!gone.empty()) warnings.push_back(with_fact(Cause::debug_info_gone, some_of(gone)));
   std::map<std::string, Nanos> unreadable;
   for (const auto& [key, description] : facts.debug_info_unreadable)
     unreadable[description] += facts.cpu_by_module_key.contains(key) ? facts.cpu_by_module_key.at(key) : 0;
@@ -231,7 +231,7 @@ std::vector<Warning> compose_warnings(const IngestFacts& facts) {
   std::map<Cause, Sum> sums;
   for (const Loss& loss : facts.losses) sums[loss.cause].add(loss, 0, "");
   for (const IngestFacts::Part& part : facts.parts)
-    for (const Loss& loss : part.manifest.losses) sums[loss.cause].add(loss, part.offset, part.name);
+    for (const Loss& loss : part.losses) sums[loss.cause].add(loss, part.offset, part.name);
 
   std::vector<Warning> warnings;
   warnings.reserve(sums.size());

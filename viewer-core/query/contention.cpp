@@ -60,23 +60,21 @@ std::map<std::string, HostUse> read_use(const Selection& selection) {
     host.recordings.insert(id);
     by_recording[id] = &host;
   }
-  selection.for_each_sample([&](Nanos, const Entry& sample) {
-    const double cpu = to_seconds(sample.amounts.cpu);
-    const double preempted = to_seconds(sample.amounts.preempted);
-    if (cpu == 0) return;
-    HostUse& host = *by_recording[sample.recording];
-    ThreadUse& thread = host.by_thread[sample.thread];
-    CoreUse& use = thread.by_core[sample.cpu];
-    const bool useful = profile.traits_of(sample.stack).is_useful();
-    (useful ? host.useful : host.spinning) += cpu;
+  selection.for_each_core_entry([&](const CoreEntry& entry) {
+    const double cpu = to_seconds(entry.cpu);
+    const double preempted = to_seconds(entry.preempted);
+    HostUse& host = *by_recording[profile.process_of(entry.thread).recording];
+    ThreadUse& thread = host.by_thread[entry.thread];
+    CoreUse& use = thread.by_core[entry.core];
+    (entry.state == CoreState::spinning ? host.spinning : host.useful) += cpu;
     host.preempted += preempted;
-    host.cpu_by_core[sample.cpu] += cpu;
+    host.cpu_by_core[entry.core] += cpu;
     thread.cpu += cpu;
     use.cpu += cpu;
     use.preempted += preempted;
-    if (!useful) return;
-    const bool crowded = sample.runnable > profile.recordings[sample.recording].cores;
-    (crowded ? use.crowded : use.uncrowded).add({preempted, preempted / std::max<int>(sample.runnable, 1)});
+    const Delay delay{preempted, to_seconds(entry.preempted_for_each_runnable)};
+    if (entry.state == CoreState::crowded) use.crowded.add(delay);
+    if (entry.state == CoreState::useful) use.uncrowded.add(delay);
   });
   return hosts;
 }

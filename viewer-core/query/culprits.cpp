@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <unordered_map>
 
 #include "viewer-core/ingest/blame_table.h"
+#include "viewer-core/query/thread_totals.h"
 
 namespace candor {
 namespace {
@@ -20,22 +22,25 @@ bool could_be_culprit(const Profile& profile, const FrameInfo& frame) {
 class CulpritSearch {
  public:
   CulpritSearch(const Selection& selection, BlameKind kind, Nanos least)
-      : selection_(selection), profile_(selection.profile()), kind_(kind), least_(least) {}
+      : selection_(selection),
+        profile_(selection.profile()),
+        kind_(kind),
+        least_(least),
+        blame_(selection, kind) {}
 
   std::vector<Culprit> run() {
-    read_blame();
+    const std::map<uint32_t, Nanos> savings = savings_by_stack();
     Nanos whole = unexplained_.saving;
-    for (const Entry& entry : blame_) whole += entry.amounts.saving;
+    for (const auto& [stack, saving] : savings) whole += saving;
     if (whole < least_) return {};
-    find_candidates();
+    find_candidates(savings);
 
     const Parties parties =
         kind_ == BlameKind::mpi ? Parties::ranks(selection_) : Parties::team_threads(selection_);
     std::map<uint32_t, Evidence> by_function;
-    for (const Entry& entry : blame_) add(entry, parties, by_function);
-    if (kind_ != BlameKind::lock)
-      for (const Entry& entry : selection_.in_metric("cpu").totals({.by_thread = true}))
-        add(entry, parties, by_function);
+    const auto add_entry = [&](const Entry& entry) { add(entry, parties, by_function); };
+    blame_.for_each(add_entry);
+    if (kind_ != BlameKind::lock) ThreadTotals(selection_.in_metric("cpu")).for_each(add_entry);
 
     std::vector<Culprit> culprits;
     for (const auto& [function, evidence] : by_function)
@@ -47,31 +52,37 @@ class CulpritSearch {
   }
 
  private:
+  struct ThreadEvidence {
+    Nanos blame = 0;
+    Nanos saving = 0;
+    Nanos preempted = 0;
+  };
   struct Evidence {
-    std::map<uint32_t, Amounts> by_thread;
+    std::map<uint32_t, ThreadEvidence> by_thread;
     Parties::Values cpu_by_party;
     Parties::Values blame_by_party;
   };
 
-  void read_blame() {
-    blame_ = blame_by_thread(selection_, kind_);
-    if (blame_.empty()) return;
-    // Each rank's threads lose their time in the same seconds as the other ranks'.
-    copies_ = kind_ == BlameKind::mpi ? 1 : concurrent_copies(selection_);
-    for (Entry& entry : blame_) entry.amounts.saving /= copies_;
-    const auto is_unexplained = [&](const Entry& entry) {
-      return profile_.name_of(entry.stack) == kUnexplainedLabel;
-    };
-    for (const Entry& entry : blame_) {
-      if (!is_unexplained(entry)) continue;
-      unexplained_.waiting += entry.amounts.blame;
-      unexplained_.saving += entry.amounts.saving;
-    }
-    std::erase_if(blame_, [&](const Entry& entry) { return is_unexplained(entry) || !is_in_scope(entry); });
+  /// It also adds up what is unexplained.
+  std::map<uint32_t, Nanos> savings_by_stack() {
+    std::map<uint32_t, Nanos> savings;
+    blame_.for_each([&](const Entry& entry) {
+      // Each rank's threads lose their time in the same seconds as the other ranks'.
+      if (copies_ == 0) copies_ = kind_ == BlameKind::mpi ? 1 : concurrent_copies(selection_);
+      if (is_unexplained(entry)) {
+        unexplained_.waiting += entry.amounts.blame;
+        unexplained_.saving += entry.amounts.saving / copies_;
+      } else if (is_in_scope(entry)) {
+        savings[entry.stack] += entry.amounts.saving / copies_;
+      }
+    });
+    copies_ = std::max<int64_t>(copies_, 1);
+    return savings;
   }
 
+  bool is_unexplained(const Entry& entry) const { return profile_.name_of(entry.stack) == kUnexplainedLabel; }
   bool is_in_scope(const Entry& entry) const {
-    return entry.sampled && (kind_ != BlameKind::threads || profile_.is_teamwork(entry.stack));
+    return kind_ != BlameKind::threads || profile_.is_teamwork(entry.stack);
   }
 
   /// Innermost first, without inlined ones.
@@ -82,9 +93,7 @@ class CulpritSearch {
     return frames;
   }
 
-  void find_candidates() {
-    std::map<uint32_t, Nanos> by_stack;
-    for (const Entry& entry : blame_) by_stack[entry.stack] += entry.amounts.saving;
+  void find_candidates(const std::map<uint32_t, Nanos>& by_stack) {
     std::map<uint32_t, Nanos> totals;
     std::map<uint32_t, const FrameInfo*> examples;
     for (const auto& [stack, saving] : by_stack) {
@@ -99,13 +108,18 @@ class CulpritSearch {
   }
 
   /// An entry has either blame or CPU time.
-  void add(const Entry& entry, const Parties& parties, std::map<uint32_t, Evidence>& by_function) const {
+  void add(const Entry& entry, const Parties& parties, std::map<uint32_t, Evidence>& by_function) {
     const bool is_spinning = entry.amounts.cpu > 0 && !profile_.traits_of(entry.stack).is_useful();
     if (!is_in_scope(entry) || is_spinning) return;
-    const uint32_t function = candidate_in(entry.stack);
+    const auto [known, is_new] = candidate_by_stack_.try_emplace(entry.stack);
+    if (is_new) known->second = candidate_in(entry.stack);
+    const uint32_t function = known->second;
     if (function == 0) return;
     Evidence& evidence = by_function[function];
-    evidence.by_thread[entry.thread] += entry.amounts;
+    ThreadEvidence& thread = evidence.by_thread[entry.thread];
+    thread.blame += entry.amounts.blame;
+    thread.saving += entry.amounts.saving / copies_;
+    thread.preempted += entry.amounts.preempted;
     const int64_t party = parties.of(entry.thread).value_or(-int64_t{entry.thread});
     evidence.cpu_by_party[party] += to_seconds(entry.amounts.cpu);
     evidence.blame_by_party[party] += to_seconds(entry.amounts.blame);
@@ -163,9 +177,10 @@ class CulpritSearch {
   const Profile& profile_;
   const BlameKind kind_;
   const Nanos least_;
-  int64_t copies_ = 1;
-  std::vector<Entry> blame_;
+  int64_t copies_ = 0;  // Counted only where there is blame
+  ThreadTotals blame_;
   std::set<uint32_t> candidates_;
+  std::unordered_map<uint32_t, uint32_t> candidate_by_stack_;
   Culprit unexplained_;
 };
 
@@ -178,19 +193,21 @@ std::vector<Culprit> find_culprits(const Selection& selection, BlameKind kind, N
 Nanos time_without_teamwork(const Selection& selection) {
   const Profile& profile = selection.profile();
   Nanos time = 0;
-  for (const Entry& entry : blame_by_thread(selection, BlameKind::threads)) {
+  ThreadTotals(selection, BlameKind::threads).for_each([&](const Entry& entry) {
     const std::string& name = profile.name_of(entry.stack);
     if (name == kBlockedLabel || name == kUnexplainedLabel) time += entry.amounts.saving;
-  }
+  });
   return time == 0 ? 0 : time / concurrent_copies(selection);
 }
 
-const FrameInfo& own_frame(const Selection& selection, uint32_t stack) {
-  const Profile& profile = selection.profile();
-  for (uint32_t node = stack; node != 0; node = profile.stacks[node].parent)
-    if (profile.functions[profile.deciding_frame(node).function].traits.role == Role::work)
-      return selection.leaf_of(node);
-  return selection.leaf_of(stack);
+uint32_t OwnFunctions::of(uint32_t stack) {
+  if (by_stack_[stack] != 0) return by_stack_[stack];
+  const Profile& profile = selection_.profile();
+  uint32_t node = stack;
+  while (node != 0 && profile.functions[profile.deciding_frame(node).function].traits.role != Role::work)
+    node = profile.stacks[node].parent;
+  by_stack_[stack] = selection_.leaf_of(node != 0 ? node : stack).function;
+  return by_stack_[stack];
 }
 
 }  // namespace candor

@@ -27,7 +27,17 @@ std::vector<Culprit> find_culprits(const Selection& selection, BlameKind kind, N
 /// The elapsed time that teams lose while none of their threads is seen to work.
 Nanos time_without_teamwork(const Selection& selection);
 
-/// The innermost frame that a user could change; the innermost of all where there is none.
-const FrameInfo& own_frame(const Selection& selection, uint32_t stack);
+/// For each stack, the innermost function that a user could change; the innermost of all where there is none.
+class OwnFunctions {
+ public:
+  explicit OwnFunctions(const Selection& selection)
+      : selection_(selection), by_stack_(selection.profile().stacks.size()) {}
+
+  uint32_t of(uint32_t stack);
+
+ private:
+  const Selection& selection_;
+  std::vector<uint32_t> by_stack_;  // Zero until it is asked for
+};
 
 }  // namespace candor

@@ -4,6 +4,8 @@
 
 namespace candor {
 
+constexpr double kRounding = 1e-12;
+
 void Parties::add(uint32_t thread, int64_t party) {
   by_thread_[thread] = party;
   zeros_[party] = 0;
@@ -57,7 +59,10 @@ Spread Parties::spread(const Values& values) const {
     TeamSum& group = groups[team == team_of_party_.end() ? 0 : team->second];
     group = {group.sum + value, std::max(group.most, value), group.present + 1};
   }
-  Spread spread{.most = most->second, .party_with_most = most->first};
+  Spread spread{.most = most->second};
+  // Of equals the last counts, in whatever order their sums were rounded.
+  for (const auto& [party, value] : values)
+    if (value >= spread.most * (1 - kRounding)) spread.party_with_most = party;
   size_t members = 0;
   for (const auto& [team, group] : groups) {
     const size_t size = std::max(team == 0 ? count() : team_sizes_.at(team), group.present);
@@ -68,13 +73,6 @@ Spread Parties::spread(const Values& values) const {
   spread.least = values.size() < members ? 0 : least->second;
   spread.mean = spread.sum / static_cast<double>(members);
   return spread;
-}
-
-std::vector<Entry> blame_by_thread(const Selection& selection, BlameKind kind) {
-  Query query = selection.query();
-  query.metric = "blame";
-  query.blame_kind = kind;
-  return Selection(selection.profile(), query).totals({.by_thread = true});
 }
 
 int64_t concurrent_copies(const Selection& selection) {

@@ -1,6 +1,7 @@
 // The ranks of a job, or the threads of its teams: those among whom work should be spread evenly.
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <map>
 
 #include "viewer-core/query/selection.h"
@@ -19,7 +20,8 @@ struct Spread {
 
 class Parties {
  public:
-  using Values = std::map<int64_t, double>;  // By party; those that are absent have zero.
+  /// By party; those that are absent have zero. There is one of these for each function, so it is compact.
+  using Values = boost::container::flat_map<int64_t, double>;
 
   /// A party is the number of a rank. GROMACS's thread-MPI has none, so its threads are numbered from 0.
   static Parties ranks(const Selection& selection);
@@ -42,8 +44,6 @@ class Parties {
   std::map<uint32_t, size_t> team_sizes_;
 };
 
-/// The selection's blame of one kind, by thread and stack.
-std::vector<Entry> blame_by_thread(const Selection& selection, BlameKind kind);
 /// How many copies of the program run side by side: one for each rank that is chosen, and at least one.
 int64_t concurrent_copies(const Selection& selection);
 

@@ -185,6 +185,7 @@ void load_marker_names(Profile& profile) {
 }  // namespace
 
 Profile::Profile(const Database& index) : database(index) {
+  is_summary = meta("is_summary") != 0;
   load_run(*this);
   load_code(*this);
   find_application_libraries(*this);

@@ -148,18 +148,9 @@ struct Profile {
   std::vector<std::string> events;
   std::vector<LossInfo> losses;
   Nanos end = 0;
-  double cores = 0;  // Of the recording that had the most
+  double cores = 0;         // Of the recording that had the most
+  bool is_summary = false;  // It has sums in place of samples.
 };
-
-/// `id`, if it is one of a table with `size` entries. Throws DamagedIndex.
-inline uint32_t checked_id(int64_t id, size_t size) {
-  if (id < 0 || static_cast<size_t>(id) >= size)
-    throw DamagedIndex("the index refers to a row that it lacks");
-  return static_cast<uint32_t>(id);
-}
-
-/// The same where zero, which means "none", is not allowed.
-inline uint32_t required_id(int64_t id, size_t size) { return checked_id(id == 0 ? -1 : id, size); }
 
 /// The position in a table of `size` marker names of an id of the index, where they are negative.
 inline uint32_t marker_name_position(int64_t stored, size_t size) {

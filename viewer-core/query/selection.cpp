@@ -27,8 +27,8 @@ Selection::Selection(const Profile& profile, Query query)
   choose_threads();
   choose_foldable();
   const auto chosen_recordings = std::count(recordings_.begin() + 1, recordings_.end(), true);
-  if (query_.metric == "wall" && !query_.wall_by_rank && chosen_recordings > 1)
-    shared_wall_ = std::make_shared<SharedWall>(profile_, recordings_);
+  shares_wall_ = query_.metric == "wall" && !query_.wall_by_rank && chosen_recordings > 1;
+  if (shares_wall_ && !profile.is_summary) shared_wall_ = std::make_shared<SharedWall>(profile_, recordings_);
   modules_ = choose(
       "--module", query_.modules, profile.modules,
       [](const std::string& pattern, const ModuleInfo& module) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "viewer-core/query/my_code.h"
 #include "viewer-core/query/profile.h"
 #include "viewer-core/store/schema.h"
+#include "viewer-core/store/sums.h"
 
 namespace candor {
 
@@ -50,6 +52,9 @@ struct Amounts {
   Nanos blame = 0;
   Nanos saving = 0;  // The blame for each thread that takes part: elapsed time
 
+  void scale_wall(double share) {
+    for (Nanos* time : {&wall, &busy, &underused}) *time = std::llround(static_cast<double>(*time) * share);
+  }
   Amounts& operator+=(const Amounts& other) {
     samples += other.samples;
     cpu += other.cpu;
@@ -94,11 +99,28 @@ struct Marker {
   uint32_t depth = 0;  // Of a region: one more than the number of regions around it
 };
 
+/// What a thread did on one core, in one state.
+struct CoreEntry {
+  uint32_t thread = 0;
+  uint32_t core = 0;
+  CoreState state = CoreState::useful;
+  Nanos cpu = 0;
+  Nanos preempted = 0;
+  Nanos preempted_for_each_runnable = 0;
+};
+
+/// A summary cannot answer the question. An index with samples can.
+class NeedsSamples : public Error {
+ public:
+  NeedsSamples() : Error("this needs the samples, which a summary does not have") {}
+};
+
 class SharedWall;
 
 class Selection {
  public:
   /// Throws for an unknown metric, and for a filter that matches nothing; the message lists what exists.
+  /// All that reads amounts throws NeedsSamples where the profile is a summary that lacks them.
   Selection(const Profile& profile, Query query);
 
   struct Split {
@@ -106,10 +128,15 @@ class Selection {
     bool by_cpu = false;
     bool by_region = false;
     bool by_stack = true;
+    bool by_line = true;  // Otherwise one stack may stand for all that have the same functions.
   };
   /// Sums by stack, with the `[unsampled]` and `[idle]` entries unless samples are picked by what they are.
   std::vector<Entry> totals(Split split) const;
   std::vector<Entry> totals() const { return totals(Split()); }
+  /// The sums of a summary by thread and by the functions on the stack, without holding them in memory.
+  void for_each_thread_sum(const std::function<void(const Entry&)>& visit) const;
+  /// Several may have the same thread, core and state.
+  void for_each_core_entry(const std::function<void(const CoreEntry&)>& visit) const;
   /// In roughly the order of time, for each recording.
   void for_each_sample(const std::function<void(Nanos time, const Entry&)>& visit) const;
 
@@ -145,7 +172,7 @@ class Selection {
   const FrameInfo& partial_root() const { return *partial_root_; }
   /// Whether the choice of metric, and of which frames to show, has changed nothing in `totals`.
   bool has_plain_totals() const {
-    return !shared_wall_ && !metric_is_blame() && (foldable_.empty() || modules_.empty());
+    return !shares_wall_ && !metric_is_blame() && (foldable_.empty() || modules_.empty());
   }
 
   /// The same filters, with another metric.
@@ -162,6 +189,7 @@ class Selection {
   bool picks_samples() const { return picks_samples_; }
   bool has_thread(uint32_t id) const { return threads_.empty() || threads_[id]; }
   bool has_recording(uint32_t id) const { return recordings_[id]; }
+  const std::vector<bool>& recordings() const { return recordings_; }
   bool has_time_range() const { return query_.from || query_.to; }
   bool is_filtered() const { return has_time_range() || picks_samples_ || !query_.ranks.empty(); }
 
@@ -176,6 +204,14 @@ class Selection {
   bool admits(const Entry& entry) const;
   void for_each_blame(const std::function<void(Nanos time, const Entry&)>& visit) const;
   std::vector<Entry> stored_totals() const;
+
+  // In selection_sums.cpp
+  void require_samples() const;
+  void require_whole_run() const;
+  Entry entry_of(const SumKey& key) const;
+  void for_each_blame_sum(SumLayout layout, const std::function<void(const Entry&)>& visit) const;
+  void for_each_mpi_sum(const std::function<void(const Entry&)>& visit) const;
+
   void add_unsampled(std::vector<Entry>& entries) const;
   double overlap(Nanos start, Nanos end) const;
 
@@ -192,7 +228,8 @@ class Selection {
   std::shared_ptr<const MyCode> my_code_;
   std::vector<bool> foldable_;  // By function; empty if nothing is folded
   bool picks_samples_;
-  std::shared_ptr<const SharedWall> shared_wall_;  // Only for wall time over several recordings
+  bool shares_wall_ = false;  // Only for wall time over several recordings
+  std::shared_ptr<const SharedWall> shared_wall_;
   const FrameInfo* partial_root_;
 };
 

@@ -115,6 +115,7 @@ Nanos Selection::elapsed(Nanos from, Nanos to) const {
 }
 
 void Selection::for_each_sample(const std::function<void(Nanos, const Entry&)>& visit) const {
+  require_samples();
   if (metric_is_blame()) return for_each_blame(visit);
   const size_t counters = counter_count(profile_);
   const TimeSpan span{from_, to_ < profile_.end ? to_ : INT64_MAX};
@@ -173,21 +174,22 @@ void Selection::for_each_blame(const std::function<void(Nanos, const Entry&)>& v
 }
 
 void Selection::for_each_mpi_stretch(const std::function<void(const Entry&)>& visit) const {
+  if (profile_.is_summary) return for_each_mpi_sum(visit);
   const auto read = [&](const Stretch& stretch) {
     Entry entry{.stack = checked_id(stretch.stack, profile_.stacks.size()),
                 .end = stack_end(static_cast<int64_t>(stretch.stack_end)),
                 .thread = checked_id(stretch.thread, profile_.threads.size()),
                 .region = checked_id(stretch.region, profile_.marker_names.size())};
     if (!profile_.traits_of(entry.stack).is_in_mpi() || !admits(entry)) return;
-    const bool is_gap = stretch.kind == Stretch::Kind::asleep || stretch.kind == Stretch::Kind::unsampled;
     entry.amounts.wall = part_of(stretch.length(), overlap(stretch.start, stretch.end));
-    entry.amounts.wait = is_gap ? entry.amounts.wall : 0;
+    entry.amounts.wait = stretch.is_gap() ? entry.amounts.wall : 0;
     if (entry.amounts.wall > 0) visit(entry);
   };
   for_each_stretch(profile_.database, kMpiStretches, read, TimeSpan{from_, to_});
 }
 
 void Selection::for_each_marker(bool in_order, const std::function<void(const Marker&)>& visit) const {
+  require_samples();
   std::string sql =
       "SELECT kind, start_ns, end_ns, thread, name, count, value, elapsed_ns FROM marker_events "
       "WHERE end_ns >= :from AND start_ns <= :to";
@@ -241,12 +243,19 @@ std::vector<Entry> Selection::totals(Split split) const {
   std::vector<Entry> entries;
   const bool by_stack_alone = !split.by_thread && !split.by_cpu && !split.by_region;
   const bool needs_each_sample =
-      has_time_range() || !threads_.empty() || !regions_.empty() || shared_wall_ || metric_is_blame();
+      has_time_range() || !threads_.empty() || !regions_.empty() || shares_wall_ || metric_is_blame();
   if (by_stack_alone && !needs_each_sample) {
     entries = stored_totals();
   } else {
     Summer summer(profile_, split);
-    for_each_sample([&](Nanos, const Entry& sample) { summer.add(sample); });
+    const auto add = [&](const Entry& entry) { summer.add(entry); };
+    const bool has_sums = profile_.is_summary && !split.by_cpu && !split.by_region;
+    if (has_sums && metric_is_blame() && by_stack_alone && threads_.empty())
+      for_each_blame_sum(kStackBlame, add);
+    else if (has_sums && !split.by_line)
+      for_each_thread_sum(add);
+    else
+      for_each_sample([&](Nanos, const Entry& sample) { add(sample); });
     entries = summer.finish();
   }
   if (!picks_samples_ && !metric_is_blame()) add_unsampled(entries);
@@ -275,9 +284,7 @@ void Selection::add_unsampled(std::vector<Entry>& entries) const {
   for (const Entry& entry : entries) claimed += entry.amounts.wall;
   if (claimed > whole) {  // Each sample's share is an estimate, so a busy run can overshoot a little.
     const double share = to_seconds(whole) / to_seconds(claimed);
-    for (Entry& entry : entries)
-      for (const auto field : {&Amounts::wall, &Amounts::busy, &Amounts::underused})
-        entry.amounts.*field = part_of(entry.amounts.*field, share);
+    for (Entry& entry : entries) entry.amounts.scale_wall(share);
   }
   Nanos unclaimed = std::max<Nanos>(whole - claimed, 0);
 

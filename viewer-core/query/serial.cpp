@@ -8,6 +8,7 @@
 #include "schemas/base/file.h"
 #include "schemas/base/text.h"
 #include "schemas/format/metadata.h"
+#include "viewer-core/query/thread_totals.h"
 
 namespace candor {
 namespace {
@@ -57,12 +58,12 @@ std::vector<uint32_t> families(const Profile& profile) {
   return first;
 }
 
-/// By process, whether it shares its work among threads or forks. `entries` are split by thread.
-std::vector<bool> parallel_processes(const Profile& profile, std::span<const Entry> entries) {
+/// By process, whether it shares its work among threads or forks.
+std::vector<bool> parallel_processes(const Profile& profile, const ThreadTotals& totals) {
   constexpr Nanos kLeastHelp = 20;  // The other threads do at least a twentieth.
   const std::vector<uint32_t> family_of = families(profile);
   std::vector<Nanos> by_thread(profile.threads.size());
-  for (const Entry& entry : entries) by_thread[entry.thread] += entry.amounts.cpu;
+  totals.for_each([&](const Entry& entry) { by_thread[entry.thread] += entry.amounts.cpu; });
   std::vector<Nanos> all(profile.processes.size());
   std::vector<Nanos> busiest(profile.processes.size());
   for (uint32_t thread = 1; thread < by_thread.size(); ++thread) {
@@ -78,20 +79,36 @@ std::vector<bool> parallel_processes(const Profile& profile, std::span<const Ent
   return parallel;
 }
 
+/// By stack, as ThreadTotals has them.
+std::vector<Entry> totals_of_parallel_processes(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const ThreadTotals by_thread(selection);
+  const std::vector<bool> parallel = parallel_processes(profile, by_thread);
+  if (std::find(parallel.begin(), parallel.end(), true) == parallel.end()) return {};
+  std::vector<Entry> entries;
+  Interner<SumKey> keys;
+  by_thread.for_each([&](const Entry& entry) {
+    if (!parallel[profile.threads[entry.thread].process]) return;
+    const uint32_t id = keys.intern({{0, entry.stack, static_cast<uint32_t>(entry.end)}});
+    if (id > entries.size()) entries.push_back({.stack = entry.stack, .end = entry.end});
+    entries[id - 1].amounts += entry.amounts;
+  });
+  return entries;
+}
+
+std::vector<Entry> outside_teamwork(const Profile& profile, std::span<const Entry> entries) {
+  std::vector<Entry> kept;
+  for (const Entry& entry : entries)
+    if (entry.sampled && !profile.is_teamwork(entry.stack)) kept.push_back(entry);
+  return kept;
+}
+
 /// Leaves out what is parallel already, however badly, and the programs of one thread in a build or a job.
 std::vector<Entry> possibly_serial(const Selection& selection, std::span<const Entry> totals) {
   const Profile& profile = selection.profile();
-  std::vector<Entry> entries(totals.begin(), totals.end());
   const size_t processes = profile.processes.size() - 1;
-  if (processes > 1) {
-    entries = selection.totals({.by_thread = true});
-    const std::vector<bool> parallel = parallel_processes(profile, entries);
-    std::erase_if(entries,
-                  [&](const Entry& entry) { return !parallel[profile.threads[entry.thread].process]; });
-  }
-  std::erase_if(entries,
-                [&](const Entry& entry) { return !entry.sampled || profile.is_teamwork(entry.stack); });
-  return entries;
+  if (processes > 1) return outside_teamwork(profile, totals_of_parallel_processes(selection));
+  return outside_teamwork(profile, totals);
 }
 
 /// By function, the frame of the line that leaves cores idle for longest.
@@ -210,8 +227,10 @@ std::optional<SerialFunction> serial_bottleneck(const Selection& selection, std:
     if (saving_of(group) >= most * 2 / 3) candidates[group.frame->function] = &group;
   const uint32_t function = innermost_candidate(selection, entries, candidates);
   const Group& best = *candidates[function];
+  // A summary has lines only for all threads together.
+  const std::vector<Entry> with_lines = outside_teamwork(profile, profile.is_summary ? totals : entries);
   return SerialFunction{function,
-                        hottest_lines(selection, entries).at(function),
+                        hottest_lines(selection, with_lines).at(function),
                         best.self.underused,
                         best.total.underused,
                         parallelism(best.total),

@@ -222,13 +222,9 @@ void add_ended_regions(const Selection& selection, std::vector<Entry>& entries) 
     if (marker.kind != SampleKind::region) return;
     ended[{marker.name, marker.thread}] += {.regions = marker.count, .in_regions = marker.elapsed};
   });
-  // Every entry needs a stack. Regions are not counted by code, so it does not matter which.
-  const Profile& profile = selection.profile();
-  const uint32_t any_stack = required_id(profile.meta("idle_stack"), profile.stacks.size());
   for (const auto& [key, amounts] : ended) {
     const auto [name, thread] = key;
-    entries.push_back(
-        {.stack = any_stack, .thread = thread, .amounts = amounts, .region = static_cast<uint32_t>(name)});
+    entries.push_back({.thread = thread, .amounts = amounts, .region = static_cast<uint32_t>(name)});
   }
 }
 
@@ -244,8 +240,18 @@ Groups group_by(const Selection& selection, const std::vector<Dimension>& dimens
   const auto has = [&](Dimension dimension) { return std::ranges::count(dimensions, dimension) > 0; };
   const bool by_thread =
       has(Dimension::thread) || has(Dimension::process) || has(Dimension::program) || has(Dimension::rank);
-  std::vector<Entry> entries = selection.totals({by_thread, has(Dimension::cpu), has(Dimension::region)});
+  std::vector<Entry> entries = selection.totals(
+      {.by_thread = by_thread,
+       .by_cpu = has(Dimension::cpu),
+       .by_region = has(Dimension::region),
+       .by_stack = has(Dimension::function) || has(Dimension::module) || has(Dimension::line),
+       .by_line = has(Dimension::line)});
   if (counts_regions(dimensions)) add_ended_regions(selection, entries);
+  // Every entry needs a stack. Where nothing is counted by code, it does not matter which.
+  const Profile& profile = selection.profile();
+  const uint32_t any_stack = required_id(profile.meta("idle_stack"), profile.stacks.size());
+  for (Entry& entry : entries)
+    if (entry.stack == 0) entry.stack = any_stack;
   return group_by(selection, dimensions, entries);
 }
 

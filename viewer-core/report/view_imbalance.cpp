@@ -7,6 +7,8 @@
 
 #include "viewer-core/ingest/blame_table.h"
 #include "viewer-core/query/culprits.h"
+#include "viewer-core/query/thread_totals.h"
+#include "viewer-core/report/class_table.h"
 #include "viewer-core/report/views.h"
 
 namespace candor {
@@ -32,33 +34,32 @@ struct Level {
   int64_t copies;  // That lose their time side by side
 };
 
-std::map<uint32_t, FunctionLoad> loads_by_function(const Selection& selection, std::span<const Entry> totals,
+std::map<uint32_t, FunctionLoad> loads_by_function(const Selection& selection, const ThreadTotals& totals,
                                                    const Level& level) {
   const Profile& profile = selection.profile();
   std::map<uint32_t, FunctionLoad> loads;
-  for (const Entry& entry : totals) {
+  OwnFunctions own_functions(selection);
+  totals.for_each([&](const Entry& entry) {
     const std::optional<int64_t> party = level.parties.of(entry.thread);
     const double value = selection.value(entry.amounts);
-    if (!party || value == 0 || !profile.traits_of(entry.stack).is_useful()) continue;
-    FunctionLoad& load = loads[own_frame(selection, entry.stack).function];
+    if (!party || value == 0 || !profile.traits_of(entry.stack).is_useful()) return;
+    FunctionLoad& load = loads[own_functions.of(entry.stack)];
     load.work[*party] += value;
     load.amounts += entry.amounts;
-  }
+  });
   // Blame is elapsed time, which cannot be compared with a count of events.
-  const std::vector<Entry> blame =
-      selection.metric_is_time() ? blame_by_thread(selection, level.blame_kind) : std::vector<Entry>();
-  for (const Entry& entry : blame) {
+  if (!selection.metric_is_time()) return loads;
+  ThreadTotals(selection, level.blame_kind).for_each([&](const Entry& entry) {
     const std::optional<int64_t> party = level.parties.of(entry.thread);
-    if (!party || profile.name_of(entry.stack) == kUnexplainedLabel) continue;
-    FunctionLoad& load = loads[own_frame(selection, entry.stack).function];
+    if (!party || profile.name_of(entry.stack) == kUnexplainedLabel) return;
+    FunctionLoad& load = loads[own_functions.of(entry.stack)];
     load.blame[*party] += to_seconds(entry.amounts.blame);
     load.lost += to_seconds(entry.amounts.saving / level.copies);
-  }
+  });
   return loads;
 }
 
-Table load_table(const Selection& selection, std::span<const Entry> totals, const Level& level,
-                 size_t limit) {
+Table load_table(const Selection& selection, const ThreadTotals& totals, const Level& level, size_t limit) {
   const Profile& profile = selection.profile();
   struct Row {
     uint32_t function;
@@ -101,15 +102,15 @@ Table load_table(const Selection& selection, std::span<const Entry> totals, cons
   return table;
 }
 
-Table busiest_ranks_table(const Selection& selection, std::span<const Entry> totals, const Parties& ranks,
+Table busiest_ranks_table(const Selection& selection, const ThreadTotals& totals, const Parties& ranks,
                           size_t limit) {
   Parties::Values work = ranks.zeros();
   Parties::Values waiting = ranks.zeros();
-  for (const Entry& entry : totals) {
+  totals.for_each([&](const Entry& entry) {
     const bool useful = selection.profile().traits_of(entry.stack).is_useful();
     if (const auto rank = ranks.of(entry.thread))
       (useful ? work : waiting)[*rank] += selection.value(entry.amounts);
-  }
+  });
   const Unit unit = metric_unit(selection);
   Table table{"ranks",
               "Ranks, the busiest first",
@@ -131,7 +132,7 @@ Report imbalance_view(const Selection& selection, size_t limit) {
         "this result has no ranks, and no OpenMP or TBB workers: record an MPI job, as in `mpirun -n 4 "
         "collect -o DIR -- ./app`");
 
-  const std::vector<Entry> totals = selection.totals({.by_thread = true});
+  const ThreadTotals totals(selection);
   Report report(selection);
   if (ranks.parties.count() > 0)
     report.tables = {load_table(selection, totals, ranks, limit),
@@ -141,6 +142,7 @@ Report imbalance_view(const Selection& selection, size_t limit) {
     if (!report.tables.empty()) table.key = "threads";
     report.tables.push_back(std::move(table));
   }
+  if (const auto classes = class_table(selection, ranks.parties)) report.tables.push_back(*classes);
   const auto is_blocked = [](const std::vector<Cell>& row) { return row.front() == Cell(kBlockedLabel); };
   const auto& first_rows = report.tables.front().rows;
   if (!first_rows.empty() && is_blocked(first_rows.front()))

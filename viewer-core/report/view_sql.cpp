@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "viewer-core/report/views.h"
@@ -8,8 +9,22 @@ namespace candor {
 
 constexpr size_t kMaxCells = 20'000'000;
 
+namespace {
+
+/// A summary numbers its stacks differently, and a script may use the ids from one query in the next.
+bool summary_can_answer(const Database& summary, const std::string& sql) {
+  const std::set<std::string> same_as_with_samples{"causes",     "events",  "losses",  "processes",
+                                                   "recordings", "threads", "warnings"};
+  const auto tables = summary.tables_read_by(sql);
+  return tables && std::ranges::includes(same_as_with_samples, *tables);
+}
+
+}  // namespace
+
 Report sql_view(const Selection& selection, const std::string& sql, size_t limit) {
-  Statement query = selection.profile().database.prepare_user_query(sql);
+  const Profile& profile = selection.profile();
+  if (profile.is_summary && !summary_can_answer(profile.database, sql)) throw NeedsSamples();
+  Statement query = profile.database.prepare_user_query(sql);
   Table table{.names_last = false};
   std::set<std::string> taken{"completeness"};
   for (const std::string& name : query.column_names()) {

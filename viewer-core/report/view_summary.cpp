@@ -6,6 +6,7 @@
 
 #include "schemas/base/units.h"
 #include "viewer-core/query/memory.h"
+#include "viewer-core/report/class_table.h"
 #include "viewer-core/report/findings.h"
 #include "viewer-core/report/views.h"
 
@@ -104,6 +105,13 @@ void add_my_code_table(const Selection& selection, std::span<const Entry> entrie
       fmt::format("Libraries have {} of the time. With --my-code, it goes to your lines that call them:",
                   format_share(in_libraries / whole));
   report.facts.push_back({{"my_code", "Your code"}, mine.my_code()->description()});
+}
+
+void add_classes_if_ranks_differ(const Selection& selection, Report& report) {
+  const auto has_rank = [](const ProcessInfo& process) { return process.rank.has_value(); };
+  if (std::ranges::none_of(selection.profile().processes, has_rank)) return;
+  const std::optional<Table> classes = class_table(selection, Parties::ranks(selection));
+  if (classes && classes->rows.size() > 1) report.tables.push_back(*classes);
 }
 
 std::string next_step(const Selection& selection, const std::vector<Entry>& entries,
@@ -208,6 +216,7 @@ Report summary_view(const Selection& selection, size_t limit, const std::string&
   report.tables.emplace_back(functions.get()).key = "rows";
   add_my_code_table(selection, entries, limit, report);
   report.tables.emplace_back(modules.get()).key = "modules";
+  add_classes_if_ranks_differ(timed, report);
   report.tables.push_back(findings);
   if (findings.rows.empty() && report.completeness.samples() > 0)
     report.notes.push_back(next_step(timed, times, report.completeness, result));

@@ -1,4 +1,4 @@
-find_package(SQLite3 REQUIRED)
+candor_find_libraries(SQLITE sqlite3)
 candor_library(candor_store
-  SOURCES blocks.cpp database.cpp schema.cpp
-  LINKS candor_format SQLite::SQLite3)
+  SOURCES blocks.cpp database.cpp schema.cpp sums.cpp
+  LINKS candor_format ${SQLITE})

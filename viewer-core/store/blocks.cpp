@@ -111,6 +111,11 @@ void for_each_block_after(const Database& database, const std::string& table, si
   visit_blocks(row.with({{":table", table}, {":previous", previous}}), columns, visit);
 }
 
+void delete_blocks_after(const Database& database, const std::string& table, int64_t previous) {
+  Statement deletion = database.prepare("DELETE FROM blocks WHERE source = :table AND rowid > :previous");
+  deletion.with({{":table", table}, {":previous", previous}}).step();
+}
+
 size_t count_rows(const Database& database, const std::string& table) {
   Statement sum =
       database.prepare("SELECT sum(max(0, min(row_count, :most))) FROM blocks WHERE source = :table");

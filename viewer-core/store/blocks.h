@@ -87,6 +87,7 @@ int64_t last_block(const Database& database);
 /// The blocks of `table` that were written after the block `previous`.
 void for_each_block_after(const Database& database, const std::string& table, size_t columns,
                           int64_t previous, const std::function<void(const Block&)>& visit);
+void delete_blocks_after(const Database& database, const std::string& table, int64_t previous);
 size_t count_rows(const Database& database, const std::string& table);
 
 }  // namespace candor

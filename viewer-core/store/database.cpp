@@ -154,6 +154,20 @@ Statement Database::prepare_user_query(const std::string& sql) const {
   return statement;
 }
 
+std::optional<std::set<std::string>> Database::tables_read_by(const std::string& sql) const {
+  std::set<std::string> tables;
+  const auto note = [](void* found, int action, const char* table, const char*, const char*, const char*) {
+    if (action == SQLITE_READ) static_cast<std::set<std::string>*>(found)->insert(table);
+    return SQLITE_OK;
+  };
+  sqlite3_set_authorizer(handle_.get(), note, &tables);
+  sqlite3_stmt* statement = nullptr;
+  const int status = sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr);
+  sqlite3_finalize(statement);
+  sqlite3_set_authorizer(handle_.get(), nullptr, nullptr);
+  return status == SQLITE_OK ? std::optional(tables) : std::nullopt;
+}
+
 int64_t Database::integer(const std::string& sql) const {
   Statement statement = prepare(sql);
   return statement.step() ? statement.integer(0) : 0;
@@ -171,6 +185,25 @@ void RowInsert::add_row(std::span<const NamedValue> row) {
   statement_->reset();
   for (int position = 0; const NamedValue& value : row) statement_->bind(++position, value);
   statement_->step();
+}
+
+void RowInsert::add_all(Statement& rows) {
+  const std::vector<std::string> names = rows.column_names();
+  std::vector<NamedValue> row;
+  while (rows.step()) {
+    row.clear();
+    for (int column = 0; const std::string& name : names) {
+      switch (sqlite3_column_type(rows.handle_.get(), column)) {
+        case SQLITE_NULL: row.emplace_back(name, std::optional<int64_t>()); break;
+        case SQLITE_INTEGER: row.emplace_back(name, rows.integer(column)); break;
+        case SQLITE_FLOAT: row.emplace_back(name, rows.real(column)); break;
+        case SQLITE_BLOB: row.emplace_back(name, Blob{rows.bytes(column)}); break;
+        default: row.emplace_back(name, rows.bytes(column));
+      }
+      ++column;
+    }
+    add_row(row);
+  }
 }
 
 BulkInsert::BulkInsert(const Database& database, const std::string& table,

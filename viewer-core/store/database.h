@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,6 +30,16 @@ class CannotWriteIndex : public Error {
  public:
   using Error::Error;
 };
+
+/// `id`, if it is one of a table with `size` entries. Throws DamagedIndex.
+inline uint32_t checked_id(int64_t id, size_t size) {
+  if (id < 0 || static_cast<size_t>(id) >= size)
+    throw DamagedIndex("the index refers to a row that it lacks");
+  return static_cast<uint32_t>(id);
+}
+
+/// The same where zero, which means "none", is not allowed.
+inline uint32_t required_id(int64_t id, size_t size) { return checked_id(id == 0 ? -1 : id, size); }
 
 using SqlValue = std::variant<std::monostate, int64_t, double, std::string>;
 
@@ -94,6 +105,8 @@ class Database {
   Statement prepare(const std::string& sql) const;
   /// Refuses anything but one statement that reads this database.
   Statement prepare_user_query(const std::string& sql) const;
+  /// The tables and views that such a statement reads. Nothing if it is not valid here.
+  std::optional<std::set<std::string>> tables_read_by(const std::string& sql) const;
   /// The first column of the first row; zero if there is none.
   int64_t integer(const std::string& sql) const;
 
@@ -109,6 +122,8 @@ class RowInsert {
   RowInsert(const Database& database, std::string table) : database_(database), table_(std::move(table)) {}
   void add(std::initializer_list<NamedValue> row) { add_row({row.begin(), row.size()}); }
   void add_row(std::span<const NamedValue> row);
+  /// Adds what a query on another database gives. Its columns must have the names of this table's.
+  void add_all(Statement& rows);
 
  private:
   const Database& database_;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "schemas/format/layout.h"
 #include "viewer-core/symbols/demangle.h"
 #include "viewer-core/symbols/disassembler.h"
 #include "viewer-core/symbols/function_names.h"
@@ -45,15 +44,9 @@ void describe(OpenModule& module, FunctionCode& code) {
 
 }  // namespace
 
-CodeReader::CodeReader(SearchPaths search, const std::vector<std::string>& results)
-    : search_(std::move(search)) {
+CodeReader::CodeReader(SearchPaths search, PackedCode packed)
+    : search_(std::move(search)), packed_(std::move(packed)) {
   limit_debuginfod();
-  for (const std::string& result : results) {
-    PackedCode packed =
-        decode_packed_code(read_file(result + "/" + layout::kCode, kMaxPackedFileBytes).value_or(""));
-    std::ranges::move(packed.functions, std::back_inserter(packed_.functions));
-    packed_.sources.merge(packed.sources);
-  }
 }
 
 std::variant<FunctionCode, MissingCode> CodeReader::code_at(const Module& module, uint64_t address) {

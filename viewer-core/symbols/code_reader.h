@@ -17,8 +17,7 @@ struct MissingCode {
 
 class CodeReader {
  public:
-  /// `results` are the folders whose packed code it may use.
-  CodeReader(SearchPaths search, const std::vector<std::string>& results);
+  CodeReader(SearchPaths search, PackedCode packed);
 
   /// Of the symbol that holds `address`.
   std::variant<FunctionCode, MissingCode> code_at(const Module& module, uint64_t address);

@@ -1,8 +1,5 @@
 #include "viewer-core/symbols/demangle.h"
 
-#define HAVE_DECL_BASENAME 1  // Or libiberty declares its own, which clashes with glibc's.
-#include <libiberty/demangle.h>
-
 #include <fmt/format.h>
 #include <pthread.h>
 
@@ -11,11 +8,23 @@
 #include "schemas/base/interner.h"
 #include "schemas/base/units.h"
 
+// From libiberty. conda-forge has the library with its compiler, but not the header.
+extern "C" {
+using DemangledPiece = void (*)(const char* piece, size_t size, void* context);
+int cplus_demangle_v3_callback(const char* mangled, int options, DemangledPiece take, void* context);
+int rust_demangle_callback(const char* mangled, int options, DemangledPiece take, void* context);
+}
+
 namespace candor {
 namespace {
 
-constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI;
-constexpr size_t kLongestUsualName = DEMANGLE_RECURSION_LIMIT / 2;
+constexpr int kWithParameters = 1;          // DMGL_PARAMS
+constexpr int kWithQualifiers = 2;          // DMGL_ANSI
+constexpr int kNoRecursionLimit = 1 << 18;  // DMGL_NO_RECURSE_LIMIT
+constexpr size_t kRecursionLimit = 2048;    // DEMANGLE_RECURSION_LIMIT
+
+constexpr int kOptions = kWithParameters | kWithQualifiers;
+constexpr size_t kLongestUsualName = kRecursionLimit / 2;
 constexpr size_t kMaxReadableBytes = 64 * kKiB;
 constexpr size_t kStackBytesPerLetter = kKiB;
 
@@ -52,7 +61,7 @@ std::string demangle_bounded(const std::string& symbol, int options) {
 std::string demangle_long(const std::string& symbol) {
   const auto run = [](void* context) -> void* {
     auto& name = *static_cast<CxxName*>(context);
-    name.readable = demangle_bounded(name.mangled, kOptions | DMGL_NO_RECURSE_LIMIT);
+    name.readable = demangle_bounded(name.mangled, kOptions | kNoRecursionLimit);
     return nullptr;
   };
   CxxName name{symbol};

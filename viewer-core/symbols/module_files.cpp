@@ -1,10 +1,8 @@
 #include "viewer-core/symbols/module_files.h"
 
-#include <elfutils/debuginfod.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -14,13 +12,12 @@
 #include "schemas/base/clock.h"
 #include "schemas/base/fields.h"
 #include "schemas/elf/zip_member.h"
+#include "viewer-core/symbols/download.h"
 
 namespace candor {
 namespace {
 
 constexpr auto kAccess = ElfFile::Access::map;
-constexpr Nanos kSlowFailure = 2 * kSecond;
-constexpr int kMostSlowFailures = 3;
 
 using FileTest = std::function<bool(const ElfFile&)>;
 
@@ -64,21 +61,8 @@ std::unique_ptr<ElfFile> open_first(const std::vector<std::string>& paths, const
 }
 
 std::unique_ptr<ElfFile> download_debug_file(const std::string& build_id, const FileTest& accepts) {
-  // A dead server would cost its time limit for every module. One that answers "not found" is alive.
-  static std::atomic<int> slow_failures = 0;
-  const char* servers = std::getenv("DEBUGINFOD_URLS");
-  if (!servers || !*servers || build_id.empty() || slow_failures >= kMostSlowFailures) return nullptr;
-  const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(debuginfod_begin(),
-                                                                             debuginfod_end);
-  if (!client) return nullptr;
-  const Nanos start = now();
-  const int fd =
-      debuginfod_find_debuginfo(client.get(), reinterpret_cast<const unsigned char*>(build_id.data()),
-                                static_cast<int>(build_id.size()), nullptr);
-  const bool is_slow_failure = fd < 0 && fd != -ENOENT && now() - start > kSlowFailure;
-  if (is_slow_failure && ++slow_failures == kMostSlowFailures)
-    std::fputs("analyze: the server in DEBUGINFOD_URLS is too slow; going on without it\n", stderr);
-  return fd < 0 ? nullptr : open_if(Fd(fd), accepts);
+  Fd file = ask_debuginfod(build_id);
+  return file ? open_if(std::move(file), accepts) : nullptr;
 }
 
 }  // namespace
