@@ -70,7 +70,7 @@ TEST_CASE("setup names what it installs before it becomes root, and forbids remo
   for (const std::string package : {"g++", "libboost-dev", "clang-19", "libomp-19-dev", "rustc"})
     CHECK_MESSAGE(setup.installs(package), package);
 
-  const Setup again = set_up("static", {.installed = "libbz2-dev libzstd-dev"});
+  const Setup again = set_up("static", {.installed = "libbz2-dev libncurses-dev"});
   CHECK(again.status == 0);
   CHECK(again.err.empty());
 }
