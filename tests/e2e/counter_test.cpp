@@ -77,13 +77,17 @@ TEST_CASE("an old kernel records, and its loss at the end of a run still shows")
   const std::string dir = scratch("result");
   const std::string gate = scratch("gate");
   sh("mkfifo " + gate);
-  Process process(fmt::format("exec {}-o {} -- sh -c 'echo up; read go <{}; exec {} 1'", collect_command(),
-                              dir, gate, burn),
+  const std::string pid_file = scratch("pid");
+  Process process(fmt::format("exec {}-o {} -- sh -c 'printf $$ >{}; echo up; read go <{}; exec {} 1'",
+                              collect_command(), dir, pid_file, gate, burn),
                   how);
   process.await("up");
   process.signal(SIGSTOP);
   sh("echo >" + gate);
   process.await("burn");
+  // A program that is still ending would give the kernel a last chance to write how much was lost.
+  const std::string stat = fmt::format("/proc/{}/stat", contents(pid_file));
+  REQUIRE(eventually([&] { return !path_exists(stat) || contains(contents(stat), ") Z "); }));
   process.signal(SIGCONT);
   process.wait();
   CHECK(analyze(dir).warns("kernel_lost"));
