@@ -143,7 +143,9 @@ class PerfSampler final : public Source {
       else
         report_loss(reader, unannounced, now(), sink);
     }
-    if (!open_.counts_lost && reader.was_full) report_loss(reader, 0, now(), sink);
+    // A collector that is stopped in the midst of reading makes room before it looks at the ring again.
+    const bool may_have_ended_full = stream.ring.least_free_bytes() < usual_record_bytes(stream);
+    if (!open_.counts_lost && (reader.was_full || may_have_ended_full)) report_loss(reader, 0, now(), sink);
   }
 
   /// Compares what the kernel counted for one event with what its samples hold.
@@ -214,12 +216,13 @@ class PerfSampler final : public Source {
     sink.on_switches_known(reader.last_time, false);
   }
 
+  size_t usual_record_bytes(const PerfStream& stream) const {
+    return stream.kind == Kind::switches ? kSwitchRecordRoom : open_.window_bytes + kSampleOverhead;
+  }
+
   void refresh(Reader& reader) const {
-    PerfStream& stream = reader.stream;
-    stream.ring.refresh();
-    const size_t usual_record =
-        stream.kind == Kind::switches ? kSwitchRecordRoom : open_.window_bytes + kSampleOverhead;
-    if (stream.ring.free_bytes() < usual_record) reader.was_full = true;
+    reader.stream.ring.refresh();
+    if (reader.stream.ring.free_bytes() < usual_record_bytes(reader.stream)) reader.was_full = true;
   }
 
   void pass_on_next(Reader& reader, EventSink& sink) {
