@@ -113,11 +113,14 @@ std::optional<CodeObjects::Entry> CodeObjects::read_entry(const Look& look, uint
 
   const auto first_line = number_at<uint32_t>(header, layout_.code.first_line);
   const auto flags = number_at<uint32_t>(header, layout_.code.flags);
+  // One replacement is usual: a script's functions take the place of code that ran while Python started.
+  const auto reuse = reused_addresses_.find(address);
+  const bool keeps_changing = reuse != reused_addresses_.end() && reuse->second > 1;
   Code code{.serial = ++last_serial_,
             .address = address,
             .function = {name->utf8, file->utf8, first_line},
             .bytecode = {bytecode.address, bytecode.address + bytecode.size},
-            .trusted_from = look.time + (reused_addresses_.contains(address) ? kReplacementRemembered : 0),
+            .trusted_from = look.time + (keeps_changing ? kReplacementRemembered : 0),
             .is_function = (flags & kOptimized) != 0,
             .is_generator = (flags & kGeneratorOrCoroutine) != 0};
   const uint64_t table_object = number_at(header, layout_.code.line_table);
@@ -166,7 +169,7 @@ CodePointer CodeObjects::at(const Look& look, uint64_t address) {
     if (known->second.code->is_function) last_replaced_ = look.time;
     forget(address);
     if (reused_addresses_.size() == kMaxReusedAddresses) reused_addresses_.clear();
-    reused_addresses_.insert(address);
+    ++reused_addresses_[address];
   }
   std::optional<Entry> entry = read_entry(look, address);
   if (!entry) return nullptr;

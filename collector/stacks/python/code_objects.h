@@ -7,7 +7,6 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "collector/stacks/python/layout.h"
 #include "collector/stacks/python/line_table.h"
@@ -74,7 +73,7 @@ class CodeObjects {
   uint64_t code_type_ = 0;
   std::unordered_map<uint64_t, Entry> entries_;  // By address
   std::map<uint64_t, uint64_t> by_bytecode_end_;
-  std::unordered_set<uint64_t> reused_addresses_;
+  std::unordered_map<uint64_t, uint32_t> reused_addresses_;  // With how often
   uint64_t last_serial_ = 0;
   size_t memory_ = 0;
   std::optional<Nanos> last_replaced_;  // When a function's code object was last found to be gone
