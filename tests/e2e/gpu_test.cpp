@@ -147,6 +147,17 @@ TEST_CASE("GPU records that are dropped, taken or lost in a crash are counted" *
   }
 }
 
+TEST_CASE("GPU records that CUPTI says it dropped are put down to its buffers" *
+          doctest::test_suite("sleepy")) {
+  const Recorded recorded =
+      record("--trace cuda", "env STAND_IN=drops " + build_with_cuda_stand_in() + " callers 10 100");
+  const Analysis dropped =
+      analyze("sql " + recorded.dir +
+              " \"SELECT sum(amount) AS self FROM losses WHERE detail = 'buffers were full'\"");
+  CHECK(dropped.sum() > 0);
+  CHECK(dropped.sum() + gpu_sum(recorded.dir, "count", "kind = 'kernel'") == 201);
+}
+
 TEST_CASE("--duration waits for the records of the GPU work that it has seen launched" *
           doctest::test_suite("sleepy")) {
   const Recorded recorded =
