@@ -6,12 +6,19 @@ import { User } from "./user.js";
 
 const [browser, scenario, file, program, dir, baseline] = process.argv.slice(2);
 
+/** A change can have either sign: the whole run grows by less than a machine drifts. */
+async function checkNetChange(user, expected) {
+  const [, amount, unit] = (await user.text("#net")).match(/All wall time: .* to .*, ([+-][\d.]+) (m?s),/);
+  assertNear(Number(amount) / (unit === "ms" ? 1000 : 1), expected, "the net change");
+}
+
 async function comparesWithBaseline(user, oracle) {
   assert(await user.isInWindow("#changes"));
   assert.match(await user.text("#gate"), /FAIL.*assemble/);
   for (const metric of ["cpu", "wall"]) {
     await user.click(`[data-metric=${metric}]`);
-    const { rows } = oracle.analyze("diff", "--baseline", baseline, "--metric", metric);
+    const { rows, change } = oracle.analyze("diff", "--baseline", baseline, "--metric", metric);
+    if (metric === "wall") await checkNetChange(user, change);
     for (const { name, seconds } of (await user.rows("#changes")).slice(0, 5)) {
       // Functions of different modules can share a name.
       const distance = (one) => Math.abs(one.baseline - seconds[0]) + Math.abs(one.self - seconds[1]);
@@ -20,10 +27,6 @@ async function comparesWithBaseline(user, oracle) {
     }
   }
   assert.match(await user.text("#changes tr:has(.grown)"), /assemble/);
-  // The whole run grows by less than a machine drifts, so its change can have either sign.
-  const [, amount, unit] = (await user.text("#net")).match(/All wall time: .* to .*, ([+-][\d.]+) (m?s),/);
-  const { change } = oracle.analyze("diff", "--baseline", baseline, "--metric", "wall");
-  assertNear(Number(amount) / (unit === "ms" ? 1000 : 1), change, "the net change");
 }
 
 async function followsFinding(user) {
