@@ -175,6 +175,8 @@ TEST_CASE("the Perfetto trace has the GPU's tracks, with flows from the launches
   CHECK(trace.events["relax(long)"] == 8);
   CHECK(trace.events["track GPU 1, stream 8"] == 1);
   CHECK(trace.events["track GPU 1, stream 9: waits"] == 1);
+  CHECK(trace.events["launch"] == 8 + 3);
+  CHECK(trace.events["synchronize"] == 2);
   CHECK(trace.events["flow from"] == 8 + 3 + 2);
   CHECK(trace.events["flow to"] == 8 + 3 + 2);
 }
