@@ -165,6 +165,24 @@ TEST_CASE("a run that cannot be trusted is not called slower") {
   CHECK(gate(slow, fast).status == 3);
 }
 
+TEST_CASE("--allow-loss bounds all losses together, and not each alone") {
+  const std::string dir = generate(0, 1, 2000);
+  const std::string path = dir + "/manifest.candor";
+  Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
+  // Beside 2,000 samples of a millisecond, each of the two losses is 4.5% of the CPU time.
+  constexpr uint64_t kLostSamples = 100;
+  constexpr Nanos kLostCpu = kLostSamples * kMillisecond;
+  for (const Cause cause : {Cause::kernel_lost, Cause::collector_stalled}) {
+    manifest.losses.push_back({cause, kLostSamples, kLostCpu, 0, manifest.end});
+    manifest.cpu.clock += kLostCpu;
+    manifest.cpu.user += kLostCpu;
+  }
+  write_file(path, encode_manifest(manifest));
+  CHECK(analyze("check --allow-loss 7% " + dir).status == 3);
+  CHECK(analyze("check --allow-loss 11% " + dir).status == 0);
+  CHECK(analyze("check --allow-loss 7% --allow kernel_lost " + dir).status == 0);
+}
+
 TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
   const std::string before = duties("0.3 0.3");
   const std::string after = duties("0.3 0.3");
