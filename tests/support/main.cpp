@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
 
 #include "collector/host/machine.h"
 #include "schemas/base/text.h"
@@ -14,7 +15,10 @@
 namespace {
 
 constexpr candor::Nanos kDisturbingTime = 30 * candor::kMillisecond;
-constexpr uint64_t kMostRepeats = 2;
+// A hypervisor takes time in bursts that outlast a test, so a repeat that began at once would meet the same
+// one.
+constexpr unsigned kSecondsBeforeRepeat[] = {15, 60};
+constexpr uint64_t kMostRepeats = std::size(kSecondsBeforeRepeat);
 constexpr const char* kRepeatsVariable = "CANDOR_TEST_REPEATS";
 
 /// Returns only if it may not.
@@ -24,6 +28,7 @@ void repeat_if_disturbed(candor::Nanos stolen, char** argv) {
   if (stolen < kDisturbingTime || repeats >= kMostRepeats) return;
   std::printf("REPEATED: the hypervisor took %.2f s during this attempt.\n", candor::to_seconds(stolen));
   std::fflush(stdout);
+  sleep(kSecondsBeforeRepeat[repeats]);
   setenv(kRepeatsVariable, std::to_string(repeats + 1).c_str(), 1);
   execv(argv[0], argv);
 }
