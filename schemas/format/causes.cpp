@@ -198,6 +198,9 @@ constexpr CauseInfo kCauses[] = {
     {rate_lowered, "rate_lowered", degraded, "samples",
      "The collector fell behind, and lowered the rate evenly",
      "Lower --rate, or leave the collector some CPU time."},
+    {time_stolen, "time_stolen", note, "ns",
+     "A hypervisor seems to have taken CPU time from the program, which looks like idle time or imbalance",
+     "Record again, on a quieter host or on dedicated cores."},
 };
 
 constexpr bool in_order() {

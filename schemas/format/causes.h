@@ -82,6 +82,7 @@ enum class Cause : uint16_t {
   trace_unused,
   launch_stacks_partial,
   rate_lowered,
+  time_stolen,
 };
 
 inline constexpr std::string_view kNothingToDo = "Nothing needs doing.";

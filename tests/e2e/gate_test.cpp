@@ -183,6 +183,24 @@ TEST_CASE("--allow-loss bounds all losses together, and not each alone") {
   CHECK(analyze("check --allow-loss 7% --allow kernel_lost " + dir).status == 0);
 }
 
+TEST_CASE("time that a hypervisor took from the program is noted, and fails the gate only on request") {
+  // The program has 2 s of CPU time.
+  const auto with_steal_time = [](Nanos of_machine, Nanos of_program) {
+    const std::string dir = generate(0, 1, 2000);
+    const std::string path = dir + "/manifest.candor";
+    Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
+    manifest.cpu = {.clock = 2 * kSecond + of_program, .user = 2 * kSecond, .stolen = of_machine};
+    write_file(path, encode_manifest(manifest));
+    return dir;
+  };
+  const std::string robbed = with_steal_time(kSecond, 300 * kMillisecond);
+  CHECK_HAS(analyze(robbed).message("time_stolen"), "0.30 s");
+  CHECK(analyze("check " + robbed).status == 0);
+  CHECK(analyze("check --fail-on time_stolen " + robbed).status == 3);
+  CHECK(!analyze(with_steal_time(kSecond, 80 * kMillisecond)).warns("time_stolen"));
+  CHECK(!analyze(with_steal_time(0, 300 * kMillisecond)).warns("time_stolen"));
+}
+
 TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
   const std::string before = duties("0.3 0.3");
   const std::string after = duties("0.3 0.3");

@@ -12,6 +12,7 @@
 // clock.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -81,5 +82,8 @@ class Audit {
   std::vector<Period> periods_;
   Nanos sampled_ = 0;
 };
+
+/// The note `time_stolen`, if a hypervisor took enough from the program to distort its wall time.
+std::optional<Loss> notable_steal_time(const CpuAccount& account);
 
 }  // namespace candor

@@ -144,6 +144,8 @@ void Indexer::add_audit(const Recording& recording, uint32_t id, const Audit& au
                          .bytes_offered = manifest.bytes_offered,
                          .max_raw = manifest.run.max_raw,
                          .period = manifest.run.period});
+  if (const std::optional<Loss> stolen = notable_steal_time(manifest.cpu))
+    facts.parts.back().losses.push_back(*stolen);
   facts.totals.cpu += audit.sampled();
   for (const Unsampled& row : audit.settle(manifest)) {
     run_tables_.add_unsampled(id, row, catalog_.label(std::string(row.gap->label)), offset);

@@ -6,7 +6,7 @@
 namespace candor {
 
 /// Raise it whenever the same chunks would give another index.
-inline constexpr int kIndexVersion = 11;
+inline constexpr int kIndexVersion = 12;
 
 /// Positions in the blocks of `samples` and in `stack_totals`. The events follow from `counters` on.
 struct SampleColumn {
