@@ -1,6 +1,8 @@
 // `diff`, `check --baseline`, and the nightly recipe.
 #include <fmt/format.h>
 
+#include <functional>
+
 #include "schemas/base/text.h"
 #include "schemas/format/metadata.h"
 #include "tests/support/product.h"
@@ -25,14 +27,20 @@ std::string failures(const Analysis& checked) {
   return names;
 }
 
-/// Replaces what was measured of the machine's own speed.
-void set_pace(const std::string& dir, float pace) {
+void edit_manifest(const std::string& dir, const std::function<void(Manifest&)>& edit) {
   const std::string path = dir + "/manifest.candor";
   Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
-  CHECK(manifest.pace > 100);
-  manifest.pace = pace;
-  manifest.cpu.stolen = 0;
+  edit(manifest);
   write_file(path, encode_manifest(manifest));
+}
+
+/// Replaces what was measured of the machine's own speed.
+void set_pace(const std::string& dir, float pace) {
+  edit_manifest(dir, [&](Manifest& manifest) {
+    CHECK(manifest.pace > 100);
+    manifest.pace = pace;
+    manifest.cpu.stolen = 0;
+  });
 }
 
 TEST_CASE("diff matches across builds and clones, and has both sides' completeness") {
@@ -167,17 +175,16 @@ TEST_CASE("a run that cannot be trusted is not called slower") {
 
 TEST_CASE("--allow-loss bounds all losses together, and not each alone") {
   const std::string dir = generate(0, 1, 2000);
-  const std::string path = dir + "/manifest.candor";
-  Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
-  // Beside 2,000 samples of a millisecond, each of the two losses is 4.5% of the CPU time.
-  constexpr uint64_t kLostSamples = 100;
-  constexpr Nanos kLostCpu = kLostSamples * kMillisecond;
-  for (const Cause cause : {Cause::kernel_lost, Cause::collector_stalled}) {
-    manifest.losses.push_back({cause, kLostSamples, kLostCpu, 0, manifest.end});
-    manifest.cpu.clock += kLostCpu;
-    manifest.cpu.user += kLostCpu;
-  }
-  write_file(path, encode_manifest(manifest));
+  edit_manifest(dir, [&](Manifest& manifest) {
+    // Beside 2,000 samples of a millisecond, each of the two losses is 4.5% of the CPU time.
+    constexpr uint64_t kLostSamples = 100;
+    constexpr Nanos kLostCpu = kLostSamples * kMillisecond;
+    for (const Cause cause : {Cause::kernel_lost, Cause::collector_stalled}) {
+      manifest.losses.push_back({cause, kLostSamples, kLostCpu, 0, manifest.end});
+      manifest.cpu.clock += kLostCpu;
+      manifest.cpu.user += kLostCpu;
+    }
+  });
   CHECK(analyze("check --allow-loss 7% " + dir).status == 3);
   CHECK(analyze("check --allow-loss 11% " + dir).status == 0);
   CHECK(analyze("check --allow-loss 7% --allow kernel_lost " + dir).status == 0);
@@ -187,10 +194,9 @@ TEST_CASE("time that a hypervisor took from the program is noted, and fails the 
   // The program has 2 s of CPU time.
   const auto with_steal_time = [](Nanos of_machine, Nanos of_program) {
     const std::string dir = generate(0, 1, 2000);
-    const std::string path = dir + "/manifest.candor";
-    Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
-    manifest.cpu = {.clock = 2 * kSecond + of_program, .user = 2 * kSecond, .stolen = of_machine};
-    write_file(path, encode_manifest(manifest));
+    edit_manifest(dir, [&](Manifest& manifest) {
+      manifest.cpu = {.clock = 2 * kSecond + of_program, .user = 2 * kSecond, .stolen = of_machine};
+    });
     return dir;
   };
   const std::string robbed = with_steal_time(kSecond, 300 * kMillisecond);
