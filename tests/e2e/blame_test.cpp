@@ -90,11 +90,10 @@ TEST_CASE("workers that idle while their rank is in MPI blame the late rank, not
 
 /// Makes a rank's recording that of another host, whose clock is ahead.
 void move_to_other_host(const std::string& rank_dir, Nanos ahead) {
-  const std::string path = rank_dir + "/manifest.candor";
-  Manifest manifest = decode_manifest(contents(path)).value();
-  manifest.run.host = "other";
-  manifest.run.start_realtime += ahead;
-  write_file(path, encode_manifest(manifest));
+  edit_manifest(rank_dir, [&](Manifest& manifest) {
+    manifest.run.host = "other";
+    manifest.run.start_realtime += ahead;
+  });
 }
 
 TEST_CASE("clocks that are far apart give no blame, and say so") {

@@ -1,8 +1,6 @@
 // `diff`, `check --baseline`, and the nightly recipe.
 #include <fmt/format.h>
 
-#include <functional>
-
 #include "schemas/base/text.h"
 #include "schemas/format/metadata.h"
 #include "tests/support/product.h"
@@ -25,13 +23,6 @@ std::string failures(const Analysis& checked) {
   for (const Row& row : checked.rows)
     if (row.text("status") == "fail") names += row.text("name") + " ";
   return names;
-}
-
-void edit_manifest(const std::string& dir, const std::function<void(Manifest&)>& edit) {
-  const std::string path = dir + "/manifest.candor";
-  Manifest manifest = decode_manifest(read_file(path).value_or("")).value_or(Manifest());
-  edit(manifest);
-  write_file(path, encode_manifest(manifest));
 }
 
 /// Replaces what was measured of the machine's own speed.

@@ -148,6 +148,13 @@ Recorded record(const std::string& options, const std::string& command, const Ho
   return {run(fmt::format("exec {}-o {} {} -- {}", collect_command(), dir, options, command), how), dir};
 }
 
+void edit_manifest(const std::string& dir, const std::function<void(Manifest&)>& edit) {
+  const std::string path = dir + "/" + layout::kManifest;
+  Manifest manifest = decode_manifest(contents(path)).value();
+  edit(manifest);
+  write_file(path, encode_manifest(manifest));
+}
+
 std::string generate(int ranks, int threads, int samples) {
   const std::string dir = scratch("generated");
   sh(fmt::format("{} {} {} {} {} 50 {}", shell_word(CANDOR_BIN_DIR "/generate"), dir, ranks, threads, samples,

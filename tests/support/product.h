@@ -1,10 +1,12 @@
 // Uses `collect` and `analyze` as a script would.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "schemas/format/metadata.h"
 #include "tests/support/near.h"
 #include "tests/support/process.h"
 
@@ -41,6 +43,8 @@ struct Recorded : Outcome {
   std::string dir;
 };
 Recorded record(const std::string& options, const std::string& command, const How& how = {});
+/// Changes what a finished recording says about itself.
+void edit_manifest(const std::string& dir, const std::function<void(Manifest&)>& edit);
 
 /// A made-up result, from `generate`: each rank has `threads` threads and `samples` samples in a real
 /// program.
