@@ -137,9 +137,11 @@ Nanos CpuAccount::total() const {
                             to_seconds(clock));
 }
 
+Nanos CpuAccount::own_stolen() const { return std::clamp<Nanos>(clock - user - system, 0, stolen); }
+
 double CpuAccount::stolen_ratio() const {
   const Nanos usage = user + system;
-  return usage > 0 ? to_seconds(std::clamp<Nanos>(clock - usage, 0, stolen)) / to_seconds(usage) : 0;
+  return usage > 0 ? to_seconds(own_stolen()) / to_seconds(usage) : 0;
 }
 
 std::string encode_manifest(const Manifest& manifest) {

@@ -71,7 +71,9 @@ struct CpuAccount {
 
   /// The best figure for the CPU time that should have been sampled.
   Nanos total() const;
-  /// The time that a hypervisor took from these processes, for each second that it left them.
+  /// The part of the machine's stolen time that a hypervisor took from these processes.
+  Nanos own_stolen() const;
+  /// The same, for each second that it left them.
   double stolen_ratio() const;
   bool operator==(const CpuAccount&) const = default;
 };

@@ -198,6 +198,19 @@ TEST_CASE("time that a hypervisor took from the program is noted, and fails the 
   CHECK(!analyze(with_steal_time(0, 300 * kMillisecond)).warns("time_stolen"));
 }
 
+TEST_CASE("a few ticks of stolen time are not noted, however short the run") {
+  const auto is_noted = [](Nanos stolen) {
+    constexpr Nanos kCpuTime = 200 * kMillisecond;
+    const std::string dir = generate(0, 1, 200);
+    edit_manifest(dir, [&](Manifest& manifest) {
+      manifest.cpu = {.clock = kCpuTime + stolen, .user = kCpuTime, .stolen = stolen};
+    });
+    return analyze(dir).warns("time_stolen");
+  };
+  CHECK(!is_noted(40 * kMillisecond));
+  CHECK(is_noted(50 * kMillisecond));
+}
+
 TEST_CASE("a slower machine excuses growth, up to a bound, and says so") {
   const std::string before = duties("0.3 0.3");
   const std::string after = duties("0.3 0.3");

@@ -69,7 +69,7 @@ OffClock explain_off_clock(Nanos time, const CpuAccount& account) {
 std::optional<Loss> notable_steal_time(const CpuAccount& account) {
   constexpr double kLeastRatio = 0.05;
   constexpr Nanos kLeastTime = 50 * kMillisecond;  // The kernel counts it in ticks of 10 ms.
-  const Nanos stolen = std::min(account.clock - account.user - account.system, account.stolen);
+  const Nanos stolen = account.own_stolen();
   if (account.stolen_ratio() < kLeastRatio || stolen < kLeastTime) return std::nullopt;
   return Loss{.cause = Cause::time_stolen, .amount = static_cast<uint64_t>(stolen)};
 }
