@@ -242,8 +242,13 @@ void check_library_shares(const Recorded& phases, double worst_error) {
   double true_total = 0;
   for (int number = 0; number < kLibraries; ++number) true_total += phases.printed(library(number));
   // Loading is in neither total: on a cold machine it can take several percent of the run.
-  const double total = modules.sum("libmod");
-  CHECK_MESSAGE(total == near(true_total, relative(0.04) + shortfall(unsampled(phases.dir))), modules.out);
+  const double sampled = modules.sum("libmod");
+  const double declared_unsampled = unsampled(phases.dir);
+  CHECK_MESSAGE(sampled == near(true_total, relative(0.04) + shortfall(declared_unsampled)), modules.out);
+
+  // A host can delay the timer's interrupts for a while, which costs only the library that runs then.
+  const double missing = std::clamp(true_total - sampled, 0.0, declared_unsampled);
+  const double total = sampled + missing;
 
   const Analysis weights =
       analyze("sql " + phases.dir + " 'SELECT max(0, max(cpu) - 2 * avg(cpu)) AS late FROM sample_details'");
@@ -252,8 +257,8 @@ void check_library_shares(const Recorded& phases, double worst_error) {
     const double truth = phases.printed(library(number)) / true_total;
     const double noise = share_noise(truth, modules.samples).amount;
     const double share = modules.sum(library(number)) / total;
-    CHECK_MESSAGE(share == near(truth, absolute(std::min(noise, worst_error) + carried_over)),
-                  library(number));
+    const Tolerance error = absolute(std::min(noise, worst_error) + carried_over);
+    CHECK_MESSAGE(share == near(truth, error + shortfall(missing / total)), library(number));
   }
 }
 

@@ -107,7 +107,8 @@ class Stacks {
 };
 
 /// Compares each library's share with the truth that `phases` printed. It may be off by the noise of its
-/// samples, up to `worst_error`, and by the time that one late sample has carried over from others.
+/// samples, up to `worst_error`, and by the time that one late sample has carried over from others. It may
+/// also lack the time that the libraries lack in all, as far as the result declares that unsampled.
 void check_library_shares(const Recorded& phases, double worst_error);
 
 /// How far the time of one function may be from the truth, if it ran in `stretches` unbroken pieces. The
