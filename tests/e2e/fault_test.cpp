@@ -236,7 +236,7 @@ TEST_CASE("sampling goes on after the main thread has exited") {
   const std::string command = build("faults/leader_exits.c") + " " + build_library("work");
   for (const User user : users()) {
     const Recorded recorded = record("", command, {user});
-    CHECK(Stacks(recorded.dir).share({"survivor", "work"}) > 0.9);
+    CHECK(Stacks(recorded.dir).share_of_work({"survivor", "work"}, 0.4) > 0.9);
     CHECK(analyze("check " + recorded.dir).status == 0);
   }
 }

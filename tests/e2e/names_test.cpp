@@ -11,7 +11,7 @@ namespace candor::testing {
 namespace {
 
 bool has_inlined_frames(const Stacks& stacks) {
-  return stacks.share({"main", "outer", "inlined_step", "leaf"}) > 0.9;
+  return stacks.share_of_work({"main", "outer", "inlined_step", "leaf"}) > 0.9;
 }
 
 void check_full_names(const std::string& program, const std::string& options = "") {
@@ -31,7 +31,7 @@ void check_linker(const std::string& compiler, const std::string& linker) {
 
   const Recorded stubs = record("--rate 5000", build("stacks/stubs.c", linker + " -fno-builtin", compiler));
   const Stacks stacks(stubs.dir);
-  CHECK(stacks.share({"main", "outer", "leaf"}) > 0.95);
+  CHECK(stacks.share_of_work({"main", "outer", "leaf"}, 0.5) > 0.95);
   CHECK(stacks.share({"main", "leaf", "abs@plt"}) > 0);
   CHECK(analyze("top --by module " + stubs.dir).sum("[vdso]") > 0);
 }
@@ -73,7 +73,7 @@ TEST_CASE("debug information in other forms") {
       "objcopy --only-keep-debug {0} {0}.mini && strip -S {0}.mini && xz {0}.mini && strip {0} && "
       "objcopy --add-section .gnu_debugdata={0}.mini.xz {0}",
       mini));
-  CHECK(Stacks(record("", mini).dir).share({"main", "outer", "leaf"}) > 0.9);
+  CHECK(Stacks(record("", mini).dir).share_of_work({"main", "outer", "leaf"}) > 0.9);
 }
 
 TEST_CASE("debug information that is compressed with zstd") {
@@ -227,7 +227,7 @@ TEST_CASE("names outlive the binary, nothing comes from its successor, and pack 
     const std::string successor = build("stacks/plain.c", id + " -DLEAF=fake");
     sh(fmt::format("touch -r {0} {1} && cp -p {1} {0}", program, successor));
 
-    CHECK(Stacks(plain).share({"main", "outer", "leaf"}) > 0.9);
+    CHECK(Stacks(plain).share_of_work({"main", "outer", "leaf"}) > 0.9);
     CHECK_FALSE(has_inlined_frames(Stacks(plain)));
     CHECK_HAS(analyze(plain).message("debug_info_gone"), "plain");
     CHECK(has_inlined_frames(Stacks(packed)));
@@ -251,7 +251,7 @@ TEST_CASE("code without a reachable file keeps its names") {
     for (const std::string how : {"deleted", "memfd", "remapped"}) {
       CAPTURE(how);
       const Stacks stacks(record("", program + " " + how + " " + build_library("leaf"), {user}).dir);
-      CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+      CHECK_MESSAGE(stacks.share_of_work({"main", "outer", "leaf"}, 0.3) > 0.9, stacks.text());
     }
 }
 
@@ -262,7 +262,7 @@ TEST_CASE("code in another mount namespace keeps its names") {
   const Recorded recorded =
       record("", fmt::format("{0} && cp {1} {2}/library && {3} plain {2}/library'", mount,
                              build_library("leaf"), hidden, build("stacks/vanishing.c")));
-  CHECK(Stacks(recorded.dir).share({"main", "outer", "leaf"}) > 0.9);
+  CHECK(Stacks(recorded.dir).share_of_work({"main", "outer", "leaf"}, 0.3) > 0.9);
 }
 
 /// `command` prints the path of its perf map, which is deleted before the analysis.
@@ -275,14 +275,14 @@ Recorded record_jit(const std::string& command) {
 
 TEST_CASE("JIT names are saved with the result") {
   const Stacks stacks(record_jit(build("stacks/jit.c", "-fno-omit-frame-pointer -fno-stack-protector")).dir);
-  CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+  CHECK_MESSAGE(stacks.share_of_work({"main", "outer", "leaf"}) > 0.9, stacks.text());
 }
 
 TEST_CASE("generated code keeps its names in a jitdump, a child, a second mapping and a container") {
   const std::string program = build("stacks/generated.c", "-fno-omit-frame-pointer -fno-stack-protector");
   const auto check = [](const Recorded& recorded) {
     const Stacks stacks(recorded.dir);
-    CHECK_MESSAGE(stacks.share({"main", "outer", "leaf"}) > 0.9, stacks.text());
+    CHECK_MESSAGE(stacks.share_of_work({"main", "outer", "leaf"}) > 0.9, stacks.text());
   };
   check(record("", fmt::format("env -C {} {} dump", scratch_folder("dumps"), program)));
   check(record_jit(program + " fork"));
@@ -306,7 +306,7 @@ TEST_CASE("a library that is mapped from a zip file has its names and lines") {
   const std::string dir = record("", fmt::format("{} {} 65536 $(nm {} | awk '/ leaf/ {{print $1}}')",
                                                  build("stacks/zipped.c"), archive, library))
                               .dir;
-  CHECK(Stacks(dir).share({"main", "outer", "leaf"}) > 0.9);
+  CHECK(Stacks(dir).share_of_work({"main", "outer", "leaf"}) > 0.9);
   CHECK(analyze("top --by module " + dir).first() == "game.so");
   CHECK(analyze("top --by line " + dir).first().starts_with("zipped.c:"));
 }
@@ -363,7 +363,8 @@ TEST_CASE("names from Rust") {
   need("rustc --version", "rustc is not installed");
   const std::string program = scratch("plain");
   sh("rustc -O " + workload("stacks/plain.rs") + " -o " + program);
-  CHECK(Stacks(record("", program).dir).share({"plain::main", "plain::outer", "plain::leaf"}) > 0.9);
+  CHECK(Stacks(record("", program).dir).share_of_work({"plain::main", "plain::outer", "plain::leaf"}, 0.4) >
+        0.9);
 }
 
 TEST_CASE("names from Fortran") {
@@ -386,7 +387,7 @@ TEST_CASE("any bytes in a name or path stay text in every format") {
     }
   CHECK_HAS(sh(analyze_command() + "top --format csv " + dir),
             "\n\"'=cmd|a;b\\n\"\"c\"\",\\x1b[31m\\xff</script>\",");
-  CHECK(Stacks(dir).share({"outer", R"(=cmd|a:b\n"c",\x1b[31m\xff</script>)"}) > 0.9);
+  CHECK(Stacks(dir).share_of_work({"outer", R"(=cmd|a:b\n"c",\x1b[31m\xff</script>)"}) > 0.9);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <sys/syscall.h>
 
+#include <limits>
 #include <random>
 
 #include "schemas/base/text.h"
@@ -11,13 +12,14 @@ namespace candor::testing {
 namespace {
 
 const std::vector<std::string> kCalls = {"main", "outer", "leaf"};
+constexpr double kUnknownSeconds = std::numeric_limits<double>::infinity();
 
-/// The rest is start-up and exit.
-void check_whole(const std::string& command, const std::vector<std::string>& calls = kCalls) {
+void check_whole(const std::string& command, const std::vector<std::string>& calls = kCalls,
+                 double work_seconds = kLeafSeconds) {
   CAPTURE(command);
   const Recorded recorded = record("", command, {User::ordinary});
   const Stacks stacks(recorded.dir);
-  CHECK_MESSAGE(stacks.share(calls) > 0.9, stacks.text());
+  CHECK_MESSAGE(stacks.share_of_work(calls, work_seconds) > 0.9, stacks.text());
   CHECK_MESSAGE(stacks.share({"[partial stack]"}) < 0.05, stacks.text());
 }
 
@@ -78,7 +80,7 @@ TEST_CASE("assembly with no table, an empty one or a wrong one has its true call
       CAPTURE(table);
       const std::string dir = record("", build("stacks/assembly.c", table, compiler), {User::ordinary}).dir;
       const Stacks stacks(dir);
-      CHECK_MESSAGE(stacks.share({"_start", "main", "outer", "kernel", "leaf"}) > 0.9, stacks.text());
+      CHECK_MESSAGE(stacks.share_of_work({"_start", "main", "outer", "kernel", "leaf"}) > 0.9, stacks.text());
       CHECK(stacks.share({"decoy", "leaf"}) == 0);
       CHECK(Stacks(dir + " --stacks recovered").share({"leaf"}) > 0.9);
     }
@@ -126,7 +128,7 @@ TEST_CASE("unusual frames are unwound") {
   check_whole(build("stacks/signal.c"));
   check_whole(build("stacks/signal.c", "-DALTERNATE"));
   check_whole(build("stacks/no_return.c", "-falign-functions=1"));
-  check_whole(build("stacks/huge_leaf.c"));
+  check_whole(build("stacks/huge_leaf.c"), kCalls, 0.5);
   check_whole(build("stacks/fiber.c"), {"outer", "leaf"});
 }
 
@@ -139,9 +141,9 @@ TEST_CASE("unwind tables are found wherever they are") {
 TEST_CASE("musl is unwound, although it has no tables") {
   need_programs("musl-gcc");
   for (const std::string linking : {"", "-static"}) {
-    check_whole(build("stacks/stubs.c", "-fno-builtin " + linking, "musl-gcc"));
+    check_whole(build("stacks/stubs.c", "-fno-builtin " + linking, "musl-gcc"), kCalls, 0.5);
     check_whole(build("stacks/signal.c", linking, "musl-gcc"));
-    check_whole(build("steady.c", linking, "musl-gcc") + " 1 100000000", {"run", "descend"});
+    check_whole(build("steady.c", linking, "musl-gcc") + " 1 100000000", {"run", "descend"}, kUnknownSeconds);
   }
 }
 
@@ -154,7 +156,7 @@ std::string build_go(const std::string& name) {
 }
 
 TEST_CASE("Go is unwound") {
-  check_whole(build_go("plain"), {"runtime.main", "main.main", "main.outer", "main.leaf"});
+  check_whole(build_go("plain"), {"runtime.main", "main.main", "main.outer", "main.leaf"}, 0.4);
 }
 
 TEST_CASE("Go's callers are found across its changes of stack, and none is invented") {
@@ -219,7 +221,7 @@ TEST_CASE("rules that would take unbounded memory are not run") {
   for (const std::string flags : {"", "-DSTATES", "-fno-asynchronous-unwind-tables -fno-unwind-tables"}) {
     CAPTURE(flags);
     const std::string dir = record("", build("stacks/costly_rules.c", flags)).dir;
-    CHECK(Stacks(dir).share({"outer", "leaf"}) > 0.9);
+    CHECK(Stacks(dir).share_of_work({"outer", "leaf"}) > 0.9);
     // The callers of `outer` can only have come from its machine code.
     CHECK(analyze("top --stacks exact " + dir).sum("leaf") == 0);
   }

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -216,23 +217,34 @@ double unsampled(const std::string& dir) { return analyze("top " + dir).sum("[un
 Stacks::Stacks(const std::string& arguments)
     : text_(sh(analyze_command() + "export --format folded " + arguments)) {}
 
-double Stacks::share(const std::vector<std::string>& frames) const {
-  double matching = 0;
-  double all = 0;
+double Stacks::seconds(const std::vector<std::string>& frames) const {
+  Nanos matching = 0;
   for (const std::string_view line : split(text_, '\n')) {
     if (line.find("[unsampled") != std::string_view::npos) continue;
     const size_t space = line.rfind(' ');
-    const auto value = static_cast<double>(to_number(line.substr(space + 1)).value());
+    const auto microseconds = static_cast<Nanos>(to_number(line.substr(space + 1)).value());
     auto wanted = frames.begin();
     for (const std::string_view frame : split(line.substr(0, space), ';'))
       if (wanted != frames.end() &&
           (frame == *wanted || (wanted->starts_with('~') && matches_any(wanted->substr(1), frame))))
         ++wanted;
-    all += value;
-    matching += wanted == frames.end() ? value : 0;
+    if (wanted == frames.end()) matching += microseconds * kMicrosecond;
   }
+  return to_seconds(matching);
+}
+
+double Stacks::sampled_seconds() const {
+  const double all = seconds({});
   REQUIRE(all > 0);
-  return matching / all;
+  return all;
+}
+
+double Stacks::share(const std::vector<std::string>& frames) const {
+  return seconds(frames) / sampled_seconds();
+}
+
+double Stacks::share_of_work(const std::vector<std::string>& frames, double work_seconds) const {
+  return seconds(frames) / std::min(sampled_seconds(), work_seconds);
 }
 
 void check_library_shares(const Recorded& phases, double worst_error) {

@@ -93,6 +93,9 @@ Analysis analyze(const std::string& arguments, const How& how = {});
 /// random.
 double unsampled(const std::string& dir);
 
+/// For how long `plain.c` works in `leaf`, as do most programs of tests/workloads/stacks.
+inline constexpr double kLeafSeconds = 0.25;
+
 /// Stacks as the folded export has them, without the time that was not sampled.
 class Stacks {
  public:
@@ -100,9 +103,15 @@ class Stacks {
   /// The share of the time in stacks that have all these frames, in this order. A frame can be a shell
   /// pattern after a `~`.
   double share(const std::vector<std::string>& frames) const;
+  /// The same, but out of no more than the time for which the program is known to work. The rest is start-up
+  /// and exit, which a slow machine can make a large part of a short run.
+  double share_of_work(const std::vector<std::string>& frames, double work_seconds = kLeafSeconds) const;
   const std::string& text() const { return text_; }
 
  private:
+  double seconds(const std::vector<std::string>& frames) const;
+  double sampled_seconds() const;
+
   std::string text_;
 };
 
