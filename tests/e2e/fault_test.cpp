@@ -148,16 +148,33 @@ TEST_CASE("a collector that is behind leaves out outer frames, and says so") {
   CHECK(analyze("top " + running.dir).sum("main", "total") > 0.1);
 }
 
+void need_prompt_wake_ups() {
+  need("printf '6.12\\n%s\\n' $(uname -r) | sort -VC", "before Linux 6.12, a thread cannot ask to run soon");
+}
+
 TEST_CASE("a thousand busy threads lower the rate, and hardly a record is lost" *
           doctest::test_suite("alone")) {
   need_perf_events();
-  need("printf '6.12\\n%s\\n' $(uname -r) | sort -VC", "before Linux 6.12, a thread cannot ask to run soon");
+  need_prompt_wake_ups();
   const Recorded recorded = record("", build("steady.c") + " 1000 8000000", {users().back()});
   const Analysis top = analyze("top " + recorded.dir);
   CHECK(top.first() == "descend");
   CHECK(top.sum("descend") > 0.8 * top.sum());
   CHECK(top.sum("[unsampled: lost]") < 0.1 * top.sum());
   if (top.warns("rate_lowered")) CHECK_HAS(top.message("rate_lowered"), "the others carry their weight");
+}
+
+TEST_CASE("the relay empties the rings while the thread that started it is held up" *
+          doctest::test_suite("alone")) {
+  need_perf_events();
+  need_prompt_wake_ups();
+  const std::string fault = build("faults/preempted_creator.c", "-shared -fPIC");
+  const How how{users().back(), [&] { setenv("LD_PRELOAD", fault.c_str(), 1); }};
+  const std::string crowd = build("steady.c") + " $((40 * $(nproc))) 25000000";
+  const Recorded recorded = record("", fmt::format("env -u LD_PRELOAD sh -c 'sleep 0.3; {}'", crowd), how);
+  CHECK_HAS(recorded.err, "the creator was preempted");
+  const Analysis top = analyze("top " + recorded.dir);
+  CHECK_MESSAGE(top.sum("[unsampled: lost]") < 0.1 * top.sum(), top.brief());
 }
 
 TEST_CASE("loss at the very end of a run is counted") {

@@ -8,7 +8,7 @@
 namespace candor {
 namespace {
 
-constexpr Nanos kThreads = 8;
+constexpr int kThreads = 8;
 constexpr size_t kLeastSpillBytes = 16 * kMiB;  // For all streams together
 constexpr size_t kRoomForTrouble = 64;          // Stays free for the records of `pass_on_trouble`
 
@@ -35,22 +35,29 @@ RingRelay::RingRelay(std::span<PerfStream> streams, Nanos start, std::function<d
 }
 
 void RingRelay::start_threads(Nanos interval) {
-  // No thread may move a record unless all have started, since our owner would then discard the spill rings.
-  const std::scoped_lock lock(mutex_);
-  stopping_ = true;
-  const Nanos start = now();
-  for (Nanos place = 0; place < kThreads; ++place)
-    threads_.emplace_back(&RingRelay::take_turns, this, start + place * interval, kThreads * interval);
-  stopping_ = false;
+  first_thread_ = std::thread(&RingRelay::run_thread, this, kThreads - 1, interval);
 }
 
-void RingRelay::take_turns(Nanos first_turn, Nanos cycle) {
+// A new thread often preempts the one that starts it, which in a crowd may then wait for longer than the
+// rings last. So each thread starts only the next, and holds no lock meanwhile.
+void RingRelay::run_thread(int threads_to_follow, Nanos interval) {
+  std::jthread next;
+  try {
+    if (threads_to_follow > 0)
+      next = std::jthread(&RingRelay::run_thread, this, threads_to_follow - 1, interval);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The program has used up the threads or the memory. Those that we have take more turns each.
+  }
+  take_turns(interval);
+}
+
+void RingRelay::take_turns(Nanos interval) {
   std::unique_lock lock(mutex_);
-  for (Nanos turn = first_turn;;) {
-    const std::chrono::nanoseconds time_left(turn - now());
+  while (true) {
+    last_booked_turn_ = std::max(last_booked_turn_ + interval, now());
+    const std::chrono::nanoseconds time_left(last_booked_turn_ - now());
     if (stop_requested_.wait_for(lock, time_left, [this] { return stopping_; })) return;
     take_turn(now());
-    while (turn <= now()) turn += cycle;
   }
 }
 
@@ -59,8 +66,7 @@ void RingRelay::stop_threads() {
   stopping_ = true;
   lock.unlock();
   stop_requested_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
+  if (first_thread_.joinable()) first_thread_.join();
 }
 
 void RingRelay::move_until(Nanos until) {

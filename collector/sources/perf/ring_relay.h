@@ -40,7 +40,7 @@ class RingRelay {
   RingRelay(const RingRelay&) = delete;
   RingRelay& operator=(const RingRelay&) = delete;
 
-  /// Throws std::system_error if there can be no more threads.
+  /// They take a turn every `interval`. Throws std::system_error if not even one can start.
   void start_threads(Nanos interval);
   void stop_threads();
   /// Takes a turn on the calling thread.
@@ -58,7 +58,8 @@ class RingRelay {
     Nanos last_time;  // Of the last record moved
   };
 
-  void take_turns(Nanos first_turn, Nanos cycle);
+  void run_thread(int threads_to_follow, Nanos interval);
+  void take_turns(Nanos interval);
   void take_turn(Nanos until);
   static void adapt_rate(Lane& lane, double crowding, Nanos time);
   static Nanos move_lane(Lane& lane, Nanos until);
@@ -68,10 +69,11 @@ class RingRelay {
   std::function<double()> crowding_;
   std::deque<Lane> lanes_;
   std::atomic<Nanos> moved_until_;
-  std::mutex mutex_;  // Guards `stopping_`, and is held during a turn
+  std::mutex mutex_;  // Guards `stopping_` and `last_booked_turn_`, and is held during a turn
   std::condition_variable stop_requested_;
   bool stopping_ = false;
-  std::vector<std::thread> threads_;
+  Nanos last_booked_turn_ = 0;  // After its turn, a thread books the next free one.
+  std::thread first_thread_;    // Each thread joins the one that it started.
 };
 
 }  // namespace candor
