@@ -13,6 +13,7 @@ typedef int CreateThread(pthread_t*, const pthread_attr_t*, void* (*)(void*), vo
 
 static int is_crowded(void) {
   FILE* load = fopen("/proc/loadavg", "r");
+  if (load == NULL) return 0;
   int runnable = 0;
   const int fields = fscanf(load, "%*f %*f %*f %d", &runnable);
   fclose(load);
