@@ -49,13 +49,13 @@ void load_saved_registers(Cursor& cursor, StackMemory& memory) {
   }
 }
 
-void Recovery::WalkedSnapshot::walk(const Cursor& cursor, CodeMap& code) {
+void Recovery::WalkedSnapshot::walk(const Cursor& cursor, CodeMap& code, LastWalk& last_walk) {
   if (walked_from == cursor) return;
   walked_from = cursor;
   Cursor moving = cursor;
   StackMemory memory(stack);
   frames.clear();
-  end = unwind_callers(moving, code, memory, frames);
+  end = unwind_callers(moving, code, memory, frames, kMaxStackFrames, &last_walk);
   frame_pointers = moving.frame_pointers;
   hash = hash_of(frames);
 }
@@ -112,7 +112,7 @@ StackEnd Recovery::complete(Nanos time, Cursor& cursor, std::span<const Frame> i
     if (std::abs(snapshot.stack.time() - time) > kMaxDistance) return evidence;
     evidence.agreement = snapshot.agreement(inner);
     evidence.anchored = evidence.agreement >= std::min(comparable_slots, kAnchorFrames);
-    snapshot.walk(cursor, code);
+    snapshot.walk(cursor, code, last_walk_);
     evidence.whole = snapshot.end == StackEnd::exact || snapshot.end == StackEnd::too_deep;
     return evidence;
   };

@@ -28,7 +28,7 @@
 #include <vector>
 
 #include "collector/stacks/stack_snapshot.h"
-#include "collector/unwind/unwinder.h"
+#include "collector/unwind/last_walk.h"
 
 namespace candor {
 
@@ -37,6 +37,9 @@ class Recovery {
  public:
   /// Takes a new snapshot, and keeps the previous one.
   void take_snapshot(const Host& host, uint32_t tid);
+
+  /// Call when the process's mappings have changed.
+  void forget_last_walk() { last_walk_.clear(); }
 
   /// Goes on from `cursor`, where the copy that gave `inner` ran out. Afterwards `outer()` holds the
   /// further frames, if any are believed, and `cursor.frame_pointers` counts them in.
@@ -47,7 +50,9 @@ class Recovery {
   /// Whether many snapshots have shown that the callers seldom change.
   bool callers_are_steady() const;
 
-  size_t memory() const { return snapshots_[0].stack.memory() + snapshots_[1].stack.memory(); }
+  size_t memory() const {
+    return snapshots_[0].stack.memory() + snapshots_[1].stack.memory() + last_walk_.memory();
+  }
 
  private:
   /// With the last walk through it, since most samples of a batch ask for the same one.
@@ -59,7 +64,7 @@ class Recovery {
     bool frame_pointers = false;
     uint64_t hash = 0;  // Of `frames`
 
-    void walk(const Cursor& cursor, CodeMap& code);
+    void walk(const Cursor& cursor, CodeMap& code, LastWalk& last_walk);
     /// How many return addresses of `inner` agree, counting from the outermost.
     size_t agreement(std::span<const Frame> inner);
   };
@@ -68,6 +73,7 @@ class Recovery {
   void update_change_rate(bool callers_differ);
 
   WalkedSnapshot snapshots_[2];
+  LastWalk last_walk_;  // Through either
   size_t newest_ = 0;
   bool newest_is_rated_ = false;  // It has counted towards `change_rate_`.
   double change_rate_ = 0;

@@ -92,6 +92,8 @@ StackEnd StackTaker::recover(const Task& task, Nanos time, Cursor& cursor, CodeM
   Recovery& recovery = *thread.recovery;
   if (thread.round != round_) recovery.take_snapshot(host_, task.id.tid);
   thread.round = round_;
+  const uint64_t generation = task.process->space.generation();
+  if (std::exchange(thread.generation, generation) != generation) recovery.forget_last_walk();
   thread.last_used = time;
   last_recovery_ = time;
 

@@ -39,7 +39,8 @@ class StackTaker {
  private:
   struct ThreadRecovery {
     std::unique_ptr<Recovery> recovery;
-    uint64_t round = 0;  // Of its newest snapshot
+    uint64_t round = 0;       // Of its newest snapshot
+    uint64_t generation = 0;  // Of its address space
     Nanos last_used = 0;
   };
 

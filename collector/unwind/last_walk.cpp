@@ -6,14 +6,15 @@ namespace candor {
 
 bool LastWalk::skip(std::vector<Frame>& frames, Registers& registers, StackMemory& memory) {
   // Both walks came here by a plain step from the same code, and so have the same stack pointer.
-  if (position_ < 2 || frames[frames.size() - 2].place != frames_[position_ - 1].place) return false;
+  if (position_ < 2 || frames.size() < 2) return false;
+  if (frames[frames.size() - 2].place != frames_[position_ - 1].place) return false;
   const auto next = std::ranges::lower_bound(checkpoints_, position_ - 1, {}, &Checkpoint::frame);
   if (next == checkpoints_.end() || next->frame <= position_) return false;
   if (frames.size() + next->frame - position_ >= kMaxStackFrames) return false;
 
   const auto shared = std::span(frames_).subspan(position_ + 1, next->frame - position_);
   for (const Frame& frame : shared) {
-    if (memory.window_holds(frame.slot, frame.word)) continue;
+    if (memory.holds(frame.slot, frame.word)) continue;
     position_ = &frame - frames_.data();
     return false;
   }

@@ -9,6 +9,7 @@
 //   steps:      p   p   p   p   x   p   p   end      p: plain    x: any other
 //                           ^ checkpoint    ^ checkpoint
 //
+// Frames are searched only while their slots rise, so none is reused beyond a signal stack that lies higher.
 // It holds only while every address is of the same code, so its owner clears it when mappings change.
 #pragma once
 
@@ -21,9 +22,11 @@ namespace candor {
 class LastWalk {
  public:
   void clear() { *this = {}; }
+  size_t memory() const { return frames_.capacity() * sizeof(Frame); }
 
   /// Call before a step from the last of `depth` frames that is not plain, and before the walk's end.
   void note_checkpoint(size_t depth, const Registers& registers) {
+    if (depth == 0) return;  // A walk of callers alone starts from a frame that it does not list.
     if (next_checkpoints_.size() < kMostCheckpoints) next_checkpoints_.push_back({depth - 1, registers});
   }
   /// Call after a plain step. Where it can, it adds the frames up to the next checkpoint, moves `registers`

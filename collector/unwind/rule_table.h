@@ -24,7 +24,7 @@ struct RuleKey {
 class RuleTable {
  public:
   const CodeMap::Site* find(RuleKey key) const {
-    const Entry* set = &entries_[set_of(key)];
+    const Entry* set = &entries_[set_of(key.tag, key.address)];
     for (size_t way = 0; way < kWays; ++way)
       if (set[way].tag == key.tag && set[way].site.place.address == key.address) return &set[way].site;
     return nullptr;
@@ -37,11 +37,15 @@ class RuleTable {
   static constexpr size_t kFirstEntries = size_t{1} << 10;
 
   struct alignas(64) Entry {
-    uint64_t tag = 0;
+    uint64_t tag = 0;  // Zero while it is free
     CodeMap::Site site;
   };
 
-  size_t set_of(RuleKey key) const { return hash_mix(key.tag, key.address) * kWays & (entries_.size() - 1); }
+  size_t set_of(uint64_t tag, uint64_t address) const {
+    return hash_mix(tag, address) * kWays & (entries_.size() - 1);
+  }
+  const CodeMap::Site& put(const Entry& entry);
+  void grow();
 
   std::vector<Entry> entries_{kFirstEntries};
   size_t added_ = 0;

@@ -24,27 +24,15 @@ class StackMemory {
       : base_(base), window_(window), beyond_(beyond) {}
   explicit StackMemory(WordSource& source) : beyond_(&source) {}
 
-  [[gnu::always_inline]] bool read_in_window(uint64_t address, uint64_t& word) {
-    const uint64_t offset = address - base_;
-    if (offset >= window_.size() || window_.size() - offset < sizeof word) return false;
-    // Another CPU wrote the window, and the next frames lie just above. Whole steps keep this branch rare.
-    if (offset + kLookAhead > fetched_) {
-      fetched_ = std::max(fetched_, offset);
-      for (const uint64_t end = std::min(offset + 2 * kLookAhead, window_.size()); fetched_ < end;
-           fetched_ += kCacheLine)
-        __builtin_prefetch(window_.data() + fetched_);
-    }
-    std::memcpy(&word, window_.data() + offset, sizeof word);
-    return true;
-  }
-
-  bool window_holds(uint64_t address, uint64_t word) const {
+  bool holds(uint64_t address, uint64_t word) {
     const uint64_t offset = address - base_;
     const bool is_inside = offset < window_.size() && window_.size() - offset >= sizeof word;
-    return is_inside && std::memcmp(window_.data() + offset, &word, sizeof word) == 0;
+    if (is_inside) return std::memcmp(window_.data() + offset, &word, sizeof word) == 0;
+    uint64_t found = 0;
+    return beyond_ && beyond_->read(address, found) && found == word;
   }
 
-  bool read(uint64_t address, uint64_t& word) {
+  [[gnu::always_inline]] bool read(uint64_t address, uint64_t& word) {
     if (read_in_window(address, word)) return true;
     if (beyond_ && beyond_->read(address, word)) return true;
     missed_ = true;
@@ -63,6 +51,20 @@ class StackMemory {
  private:
   static constexpr uint64_t kCacheLine = 64;
   static constexpr uint64_t kLookAhead = 12 * kCacheLine;
+
+  [[gnu::always_inline]] bool read_in_window(uint64_t address, uint64_t& word) {
+    const uint64_t offset = address - base_;
+    if (offset >= window_.size() || window_.size() - offset < sizeof word) return false;
+    // Another CPU wrote the window, and the next frames lie just above. Whole steps keep this branch rare.
+    if (offset + kLookAhead > fetched_) {
+      fetched_ = std::max(fetched_, offset);
+      for (const uint64_t end = std::min(offset + 2 * kLookAhead, window_.size()); fetched_ < end;
+           fetched_ += kCacheLine)
+        __builtin_prefetch(window_.data() + fetched_);
+    }
+    std::memcpy(&word, window_.data() + offset, sizeof word);
+    return true;
+  }
 
   uint64_t base_ = 0;
   uint64_t fetched_ = 0;

@@ -125,7 +125,7 @@ class Walker {
   }
 
   /// What `step` does for nearly every frame: a table gives the CFA from the stack pointer, and the return
-  /// address is in the window. False, with nothing changed, for any other case.
+  /// address can be read. False, with nothing changed, for any other case.
   bool step_plainly(const CodeMap::Site& site) {
     const Rule& rule = site.rule;
     const bool is_plain = rule.kind == Kind::simple && site.origin == RuleOrigin::table &&
@@ -135,7 +135,7 @@ class Walker {
     const uint64_t sp = registers_.sp();
     const uint64_t cfa = sp + rule.cfa_offset;
     uint64_t word = 0;
-    if (!memory_.read_in_window(cfa + rule.return_offset, word)) return false;
+    if (!memory_.read(cfa + rule.return_offset, word)) return false;
     note_saved_registers(rule, cfa, sp);
     enter_caller(cfa, cfa + rule.return_offset, word);
     return true;
@@ -488,8 +488,8 @@ StackEnd unwind(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<
 }
 
 StackEnd unwind_callers(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<Frame>& frames,
-                        size_t limit) {
-  return walk_with_second_opinions(cursor, code, memory, frames, limit, false, nullptr);
+                        size_t limit, LastWalk* last_walk) {
+  return walk_with_second_opinions(cursor, code, memory, frames, limit, false, last_walk);
 }
 
 }  // namespace candor

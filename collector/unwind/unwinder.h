@@ -56,6 +56,6 @@ StackEnd unwind(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<
 /// Appends the callers alone, until `frames` has `limit`. After `beyond_window`, `cursor` is at the
 /// last frame, and this can go on from there with other memory.
 StackEnd unwind_callers(Cursor& cursor, CodeMap& code, StackMemory& memory, std::vector<Frame>& frames,
-                        size_t limit = kMaxStackFrames);
+                        size_t limit = kMaxStackFrames, LastWalk* last_walk = nullptr);
 
 }  // namespace candor

@@ -9,6 +9,7 @@
 #include "collector/stacks/recovery.h"
 #include "collector/tasks/address_space.h"
 #include "collector/unwind/last_walk.h"
+#include "collector/unwind/rule_table.h"
 #include "tests/support/scratch.h"
 
 namespace candor::testing {
@@ -112,11 +113,20 @@ class RandomCalls {
   /// It sees at most `words` of the stack.
   Walk walk(size_t words, LastWalk* last_walk, StackEnd& end) {
     const Call& now = calls_.back();
-    Walk walk(now.function * 0x100 + 5, stack_[now.top]);
-    walk.cursor.registers.set(arch::kFramePointer, now.frame_pointer);
+    Walk walk = innermost_frame();
     const size_t bytes = std::min(words, stack_.size() - now.top) * sizeof(uint64_t);
     StackMemory memory(address_of(stack_[now.top]), {reinterpret_cast<const char*>(&stack_[now.top]), bytes});
     end = unwind(walk.cursor, code, memory, walk.frames, last_walk);
+    return walk;
+  }
+
+  /// The callers alone, from the live stack.
+  Walk walk_snapshot(LastWalk& last_walk, StackEnd& end) {
+    Walk walk = innermost_frame();
+    StackSnapshot snapshot;
+    snapshot.take(live_host(), getpid());
+    StackMemory memory(snapshot);
+    end = unwind_callers(walk.cursor, code, memory, walk.frames, kMaxStackFrames, &last_walk);
     return walk;
   }
 
@@ -129,6 +139,13 @@ class RandomCalls {
     size_t top;
     uint64_t frame_pointer;
   };
+
+  Walk innermost_frame() const {
+    const Call& now = calls_.back();
+    Walk walk(now.function * 0x100 + 5, stack_[now.top]);
+    walk.cursor.registers.set(arch::kFramePointer, now.frame_pointer);
+    return walk;
+  }
 
   void call() {
     const Call caller = calls_.back();
@@ -168,6 +185,28 @@ TEST_CASE("a walk that reuses the last one's outer frames gives what a fresh one
     }
     CHECK(lookups < fresh_lookups * 9 / 10);
   }
+}
+
+TEST_CASE("a walk through a snapshot can reuse the last one's outer frames too") {
+  RandomCalls calls(1);
+  LastWalk last_walk;
+  size_t fresh_lookups = 0;
+  size_t lookups = 0;
+  for (int sample = 0; sample < 5000; ++sample) {
+    calls.go_on();
+    StackEnd fresh_end{};
+    StackEnd end{};
+    LastWalk none;
+    const Walk fresh = calls.walk_snapshot(none, fresh_end);
+    fresh_lookups += std::exchange(calls.code.lookups, 0);
+    const Walk walk = calls.walk_snapshot(last_walk, end);
+    lookups += std::exchange(calls.code.lookups, 0);
+    REQUIRE(fresh_end == StackEnd::exact);
+    REQUIRE(end == StackEnd::exact);
+    REQUIRE(walk.addresses() == fresh.addresses());
+    REQUIRE((walk.cursor == fresh.cursor));
+  }
+  CHECK(lookups < fresh_lookups * 9 / 10);
 }
 
 TEST_CASE("a call that ends its function belongs to that function") {
@@ -276,6 +315,23 @@ TEST_CASE("a new mapping replaces just the addresses that it covers") {
   CHECK(at(1100) == "/missing/b+16");
   CHECK(at(1200) == "/missing/a+216");
   CHECK(at(1300) == "none");
+}
+
+TEST_CASE("the table of rules keeps what it knows when it grows") {
+  constexpr int32_t kAddresses = 5000;  // It grows twice.
+  CodeFile code(Module{ModuleKind::elf, "/app"});
+  const auto place_of = [&](int32_t number) { return CodeAddress{&code, static_cast<uint64_t>(number)}; };
+  RuleTable table;
+  for (int32_t number = 0; number < kAddresses; ++number)
+    table.insert({place_of(number), false, false}, {place_of(number), frame_of(number)});
+  int32_t kept = 0;
+  for (int32_t number = 0; number < kAddresses; ++number) {
+    const CodeMap::Site* site = table.find({place_of(number), false, false});
+    if (!site) continue;
+    REQUIRE(site->rule.cfa_offset == number);
+    ++kept;
+  }
+  CHECK(kept > kAddresses * 9 / 10);  // A full set pushes its oldest out.
 }
 
 /// Five frames of function 2 under a caller; the copy holds the inner three. Snapshots read this process.
