@@ -12,12 +12,10 @@ namespace {
 constexpr uint64_t kBlockBytes = kKiB;
 constexpr size_t kMaxBlocks = 128;
 
-/// Nothing unless the kernel can give all the bytes without waiting. Code that has just run is in its cache.
-std::optional<std::string> read_cached(const Fd& file, uint64_t offset, size_t size) {
-  std::string bytes(size, '\0');
-  const iovec buffer{bytes.data(), size};
-  const ssize_t arrived = preadv2(file.get(), &buffer, 1, static_cast<off_t>(offset), RWF_NOWAIT);
-  return arrived == static_cast<ssize_t>(size) ? std::optional(std::move(bytes)) : std::nullopt;
+/// False unless the kernel can fill `bytes` without waiting. Code that has just run is in its cache.
+bool read_cached(const Fd& file, uint64_t offset, std::string& bytes) {
+  const iovec buffer{bytes.data(), bytes.size()};
+  return preadv2(file.get(), &buffer, 1, static_cast<off_t>(offset), RWF_NOWAIT) == std::ssize(bytes);
 }
 
 }  // namespace
@@ -25,19 +23,22 @@ std::optional<std::string> read_cached(const Fd& file, uint64_t offset, size_t s
 size_t CodeBytes::memory() const { return blocks_.size() * kBlockBytes; }
 
 const std::string* CodeBytes::block_at(uint64_t offset, size_t size) {
-  if (const auto known = blocks_.find(offset); known != blocks_.end()) return &known->second;
-  std::optional<std::string> bytes = read_cached(*file_->file(), offset, size);
-  if (!bytes) {
+  Block& block = blocks_[offset / kBlockBytes % kMaxBlocks];
+  if (block.offset == offset) return &block.bytes;
+  recent_ = {};
+  block.offset.reset();
+  block.bytes.resize(size);
+  if (!read_cached(*file_->file(), offset, block.bytes)) {
     // This job is not kept for later, so it is not worth starting while the thread is behind.
     FileJob<std::string> reading;
     if (!files_.is_behind())
       reading = files_.start([file = file_->file(), offset, size] { return file->read_at(offset, size); });
     if (!files_.await(reading)) return nullptr;
-    bytes = reading.get();
-    bytes->resize(size);
+    block.bytes = reading.get();
+    block.bytes.resize(size);
   }
-  if (blocks_.size() == kMaxBlocks) blocks_.clear();
-  return &blocks_.emplace(offset, std::move(*bytes)).first->second;
+  block.offset = offset;
+  return &block.bytes;
 }
 
 std::string_view CodeBytes::at(uint64_t address) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -25,12 +26,17 @@ class CodeBytes {
   size_t memory() const;
 
  private:
+  struct Block {
+    std::optional<uint64_t> offset;  // In the file
+    std::string bytes;
+  };
+
   const std::string* block_at(uint64_t offset, size_t size);
 
   std::shared_ptr<const ElfFile> file_;
   FileThread& files_;
-  std::unordered_map<uint64_t, std::string> blocks_;  // By file offset
-  std::string_view recent_;                           // The last block, and its address
+  std::unordered_map<uint64_t, Block> blocks_;  // By slot; a new block takes over the memory of the old
+  std::string_view recent_;                     // The last block, and its address
   uint64_t recent_address_ = 0;
   bool missed_ = false;
 };

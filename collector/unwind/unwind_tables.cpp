@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "collector/unwind/code_walk.h"
 #include "collector/unwind/go_runtime.h"
@@ -28,6 +29,11 @@ bool is_rule_of_entry(const Rule& rule) {
   const bool saves_nothing = rule.saved == decltype(rule.saved){};
   return rule.kind == Rule::Kind::simple && rule.cfa_register == arch::kStackPointer &&
          rule.cfa_offset == sizeof(uint64_t) && saves_nothing;
+}
+
+/// Whether the function has put something on the stack. The signal trampolines of C libraries have not.
+bool has_frame(const Rule& rule) {
+  return rule.kind == Rule::Kind::simple && std::cmp_greater(rule.cfa_offset, sizeof(uint64_t));
 }
 
 /// Not every C library describes its signal trampoline, but the kernel's frame is always the same.
@@ -155,6 +161,12 @@ std::optional<Rule> UnwindTables::check_return(Rule rule, uint64_t pc, const Cod
 std::optional<FoundRule> UnwindTables::rule_at(uint64_t address, bool is_return, ComplexRule& complex) {
   if (!basics()) return std::nullopt;
   if (!basics_->elf) return FoundRule();
+  // Most new addresses are of this kind, and reading their code would cost a system call.
+  if (!is_return && !basics_->is_go && basics_->eh_frame) {
+    const Rule listed = basics_->eh_frame->rule_at(address, complex);
+    if (has_frame(listed)) return FoundRule{listed};
+  }
+
   const uint64_t pc = address + is_return;
   const std::optional<Code> code = code_around(pc, is_return);
   if (!code) return std::nullopt;
