@@ -21,6 +21,7 @@ struct OpenFile {
   std::string member;                    // Where it is a copy of a library in a zip file
   uint64_t member_offset = 0;
   uint64_t archive_version = 0;
+  bool is_local = false;  // Its status can be read without waiting for a file server.
 
   /// Null if it is not, or no longer, the mapped ELF file. It reads the file, so it belongs in a job.
   std::unique_ptr<ElfFile> read_headers() const;

@@ -47,8 +47,16 @@ OpenFile open_file(const Host& host, const MappingEvent& mapping) {
   }
   if (!descriptor) return {};
   file.version = descriptor.version();
+  file.is_local = host.is_local(descriptor);
   file.descriptor = std::make_shared<const Fd>(std::move(descriptor));
   return file;
+}
+
+/// Whether a file that was opened for an earlier mapping, and is not from a zip file, is that of `mapping`
+/// too.
+bool still_serves(const Host& host, const OpenFile& file, const MappingEvent& mapping) {
+  const bool unchanged = file.descriptor && file.descriptor->version() == file.version;
+  return unchanged && host.is_mapped_file(*file.descriptor, mapping);
 }
 
 bool is_only_owner(const std::shared_ptr<CodeFile>& code) { return code.use_count() == 1; }
@@ -64,8 +72,7 @@ FileJob<OpenFile> CodeFiles::start_opening(const MappingEvent& event, FileJob<Op
       const Fd archive = host.open_mapped_file(mapping);
       return archive && archive.version() == file.archive_version ? file : open_file(host, mapping);
     }
-    const bool unchanged = file.descriptor && file.descriptor->version() == file.version;
-    return unchanged && host.is_mapped_file(*file.descriptor, mapping) ? file : open_file(host, mapping);
+    return still_serves(host, file, mapping) ? file : open_file(host, mapping);
   });
 }
 
@@ -86,6 +93,14 @@ std::shared_ptr<CodeFile> CodeFiles::open(const MappingEvent& event) {
 
   const Nanos time = host_.now();
   const FileJob<OpenFile> earlier = entry.code ? entry.code->opening() : FileJob<OpenFile>();
+  // A build maps the same libraries thousands of times, and waking the thread costs far more than the check.
+  const OpenFile* known = result_if_ready(earlier);
+  const bool can_check_here = known && known->is_local && known->member.empty();
+  if (can_check_here && still_serves(host_, *known, mapping)) {
+    entry.confirmed_at = time;
+    return entry.code;
+  }
+
   FileJob<OpenFile> opening = start_opening(mapping, earlier);
   if (earlier.valid()) {
     const OpenFile* file = thread_.await(opening);

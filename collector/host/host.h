@@ -62,6 +62,9 @@ class Host {
   virtual Fd open_mapped_file(const MappingEvent& /*mapping*/) const { return {}; }
   /// Whether `file`, which was opened for an earlier mapping of the same path and inode, serves for this one.
   virtual bool is_mapped_file(const Fd& /*file*/, const MappingEvent& /*mapping*/) const { return true; }
+  /// Whether `file` is on one of this machine's own disks. For such a file, the loop calls `is_mapped_file`
+  /// itself.
+  virtual bool is_local(const Fd& /*file*/) const { return false; }
   /// Whether the memory of `mapping` holds the bytes of `file` from `mapping.offset` on.
   virtual bool memory_matches_file(const MappingEvent& /*mapping*/, const Fd& /*file*/) const {
     return false;

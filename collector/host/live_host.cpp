@@ -37,9 +37,7 @@ class LiveHost final : public Host {
     return !path_exists(fmt::format("/proc/{}/task/{}", thread.pid, thread.tid));
   }
 
-  std::string environment(uint32_t pid) const override {
-    return read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
-  }
+  std::string environment(uint32_t pid) const override { return environment_of(pid); }
 
   ProcessIdentity identity(uint32_t pid) const override {
     // The last pid is that of the innermost namespace, and the last user the one who owns new files.
@@ -73,9 +71,18 @@ class LiveHost final : public Host {
     return fstat(file.get(), &status) == 0 && status.st_ino == mapping.inode;
   }
 
+  bool is_local(const Fd& file) const override {
+    struct stat status{};
+    return fstat(file.get(), &status) == 0 && local_disks_.contains(status.st_dev);
+  }
+
   bool memory_matches_file(const MappingEvent& mapping, const Fd& file) const override {
     return candor::memory_matches_file(mapping, file);
   }
+
+ private:
+  // statfs would ask the server of a network file system.
+  const std::set<uint64_t> local_disks_ = local_disks_in(read_file("/proc/self/mountinfo").value_or(""));
 };
 
 }  // namespace

@@ -44,11 +44,13 @@ uint64_t awaited_mutex(const std::vector<std::string_view>& call) {
   return on_mutex || operation == FUTEX_LOCK_PI ? hex_number(call[1]) : 0;
 }
 
-/// Of the text of /proc/PID/status.
+/// Of the text of /proc/PID/status, after its first line.
 std::string_view field_of(std::string_view text, std::string_view field) {
-  for (const std::string_view line : split(text, '\n'))
-    if (line.substr(0, line.find(':')) == field) return trim(line.substr(field.size() + 1));
-  return {};
+  const std::string label = fmt::format("\n{}:", field);
+  const size_t found = text.find(label);
+  if (found == std::string_view::npos) return {};
+  const std::string_view rest = text.substr(found + label.size());
+  return trim(rest.substr(0, rest.find('\n')));
 }
 
 bool is_in_signal_set(uint32_t pid, std::string_view field, int signal) {
@@ -148,6 +150,8 @@ std::string command_line(uint32_t tid) {
   return std::string(trim(text));
 }
 
+std::string environment_of(uint32_t pid) { return read_proc(pid, "environ", kMiB); }
+
 std::vector<MapsLine> read_maps(uint32_t tid) {
   const std::string text = read_proc(tid, "maps", 64 * kMiB);
   std::vector<MapsLine> maps;
@@ -162,6 +166,22 @@ std::vector<MapsLine> read_maps(uint32_t tid) {
                     fields.size() > 5 ? std::string(line.substr(fields[5].data() - line.data())) : ""});
   }
   return maps;
+}
+
+/// A line reads "36 35 98:0 / /mnt rw shared:1 - ext4 /dev/sda1 rw", with the device third.
+std::set<uint64_t> local_disks_in(std::string_view mounts) {
+  constexpr std::string_view kLocalTypes = "ext[234] xfs squashfs";
+  std::set<uint64_t> disks;
+  for (const std::string_view line : split(mounts, '\n')) {
+    const auto fields = split(line, ' ');
+    const auto dash = std::ranges::find(fields, "-");
+    const bool has_device_and_type = dash - fields.begin() > 2 && fields.end() - dash > 1;
+    if (!has_device_and_type || !matches_any(kLocalTypes, dash[1])) continue;
+    const auto device = split(fields[2], ':');
+    if (device.size() == 2)
+      disks.insert(makedev(to_number(device[0]).value_or(0), to_number(device[1]).value_or(0)));
+  }
+  return disks;
 }
 
 std::optional<BlockedThread> blocked_at(uint32_t pid, uint32_t tid) {

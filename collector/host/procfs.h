@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,7 +42,7 @@ bool catches_signal(uint32_t pid, int signal);
 
 /// The name that a thread has now; empty if it is gone.
 std::string thread_name(uint32_t tid);
-/// The value of one line of /proc/PID/status.
+/// The value of one line of /proc/PID/status, other than `Name`.
 std::string status_field(uint32_t pid, std::string_view field);
 
 /// In bytes.
@@ -55,6 +56,8 @@ std::optional<ResidentSize> resident_size(uint32_t tid);
 std::string program_path(uint32_t tid);
 /// The arguments, with spaces between.
 std::string command_line(uint32_t tid);
+/// The variables that the program was started with, each ended by a zero byte.
+std::string environment_of(uint32_t pid);
 
 /// What it takes to find and trust a process's perf-PID.map.
 struct ProcessIdentity {
@@ -72,6 +75,9 @@ struct MapsLine {
   std::string path;
 };
 std::vector<MapsLine> read_maps(uint32_t tid);
+
+/// The devices that hold a file system which is known to need no server, of the text of /proc/PID/mountinfo.
+std::set<uint64_t> local_disks_in(std::string_view mounts);
 
 struct BlockedThread {
   uint64_t sp = 0;
