@@ -42,9 +42,13 @@ KernelSymbols read_kernel_symbols(const std::string& path) {
     entries.push_back({start, static_cast<uint32_t>(names.size()), static_cast<uint32_t>(name.size())});
     names += name;
   });
-  std::ranges::stable_sort(entries, {}, &Entry::start);
+  // Only the symbols of modules, which come last, are out of order.
+  const auto unsorted = std::ranges::is_sorted_until(entries, {}, &Entry::start);
+  std::ranges::stable_sort(unsorted, entries.end(), {}, &Entry::start);
+  std::ranges::inplace_merge(entries, unsorted, {}, &Entry::start);
 
   SymbolTable table;
+  table.reserve(entries.size(), names.size());
   auto next = entries.begin();  // The first entry at a higher address than the current one
   for (const Entry& entry : entries) {
     while (next != entries.end() && next->start <= entry.start) ++next;

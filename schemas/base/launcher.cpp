@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
+#include <vector>
 
 #include "schemas/base/text.h"
 
@@ -59,15 +59,13 @@ constexpr std::string_view kStepId = "SLURM_JOB_ID SLURM_STEP_ID SLURM_RESTART_C
 
 class Variables {
  public:
-  explicit Variables(std::string_view environment) {
-    for (const std::string_view entry : split(environment, '\0'))
-      if (const size_t at = entry.find('='); at != std::string_view::npos)
-        values_.emplace(entry.substr(0, at), entry.substr(at + 1));
-  }
+  explicit Variables(std::string_view environment) : entries_(split(environment, '\0')) {}
 
   std::string_view text(std::string_view name) const {
-    const auto found = values_.find(name);
-    return found == values_.end() ? std::string_view() : found->second;
+    for (const std::string_view entry : entries_)
+      if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+        return entry.substr(name.size() + 1);
+    return {};
   }
 
   /// Of the first of `names` that holds one.
@@ -83,7 +81,7 @@ class Variables {
   }
 
  private:
-  std::map<std::string_view, std::string_view> values_;
+  std::vector<std::string_view> entries_;  // Each is NAME=VALUE.
 };
 
 const Launcher* launcher_in(const Variables& variables) {

@@ -99,7 +99,9 @@ std::string_view trim(std::string_view text) {
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
+  constexpr size_t kUsualParts = 8;
   std::vector<std::string_view> parts;
+  parts.reserve(kUsualParts);
   while (!text.empty()) {
     const size_t length = std::min(text.find(separator), text.size());
     if (length > 0) parts.push_back(text.substr(0, length));

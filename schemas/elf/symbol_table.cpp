@@ -117,6 +117,7 @@ void SymbolTable::finish() {
   uint64_t named_until = 0;
   uint64_t covered_until = 0;  // Also by nameless entries
   std::vector<Entry> kept;
+  kept.reserve(entries_.size());
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto first = next;
     while (next != entries_.end() && next->start == first->start) ++next;

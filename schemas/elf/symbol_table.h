@@ -23,6 +23,11 @@ class SymbolTable {
   /// Symbols, PLT stubs and, for functions without either, unwind table entries. Either file may be null.
   static SymbolTable of(const ElfFile* binary, const ElfFile* debug_file);
 
+  /// Only saves time.
+  void reserve(size_t symbols, size_t name_bytes) {
+    entries_.reserve(symbols);
+    names_.reserve(name_bytes);
+  }
   /// Of symbols with the same start, the one with the lowest `rank` wins, and then the one added last.
   void add(uint64_t start, uint64_t size, std::string_view name, uint32_t rank = 0);
   /// Call after the last `add` and before `find`.
