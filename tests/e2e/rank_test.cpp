@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+
 #include "collector/host/machine.h"
 #include "schemas/base/units.h"
 #include "tests/support/product.h"
@@ -17,6 +19,19 @@ std::string build_ranks() {
 
 int check_status(const std::string& arguments) {
   return run(analyze_command() + "check " + arguments).status;
+}
+
+/// How long the average of four ranks stood at the barrier, less the share in which `compute` had no core.
+double mean_wait_for_compute(const Outcome& job) {
+  double cpu = 0;
+  double computing = 0;
+  double waiting = 0;
+  for (const std::string rank : {"0", "1", "2", "3"}) {
+    cpu += job.printed(rank);
+    computing += job.printed("computing" + rank);
+    waiting += job.printed("waiting" + rank);
+  }
+  return waiting / 4 * cpu / computing;
 }
 
 TEST_CASE("an MPI job has its ranks, launched either way" * doctest::test_suite("alone")) {
@@ -40,7 +55,9 @@ TEST_CASE("an MPI job has its ranks, launched either way" * doctest::test_suite(
       CHECK(worst.text("name") == "compute");
       CHECK(worst.text("slowest_rank") == "3");
       const double mean = analyze("top " + dir).sum("compute") / 4;
-      CHECK(worst.number("lost") == near(ranks.sum("3 | compute") - mean, relative(0.1)));
+      // Which of the two measures is larger depends on how the ranks happen to share the cores.
+      const double lost = std::max(ranks.sum("3 | compute") - mean, mean_wait_for_compute(job));
+      CHECK(worst.number("lost") == near(lost, relative(0.1)));
       const Analysis wall = analyze("--metric wall " + dir);
       CHECK(wall.first() == "compute");
       CHECK(wall.sum() == near(wall.facts.number("elapsed"), relative(0.001)));
