@@ -2,6 +2,7 @@
 #include <dwarf.h>
 #include <unistd.h>
 
+#include <functional>
 #include <map>
 #include <random>
 
@@ -121,12 +122,12 @@ class RandomCalls {
   }
 
   /// The callers alone, from the live stack.
-  Walk walk_snapshot(LastWalk& last_walk, StackEnd& end) {
+  Walk walk_snapshot(LastWalk* last_walk, StackEnd& end) {
     Walk walk = innermost_frame();
     StackSnapshot snapshot;
     snapshot.take(live_host(), getpid());
     StackMemory memory(snapshot);
-    end = unwind_callers(walk.cursor, code, memory, walk.frames, kMaxStackFrames, &last_walk);
+    end = unwind_callers(walk.cursor, code, memory, walk.frames, kMaxStackFrames, last_walk);
     return walk;
   }
 
@@ -165,30 +166,8 @@ class RandomCalls {
   std::vector<Call> calls_{{1, stack_.size() - 2, 0}};
 };
 
-TEST_CASE("a walk that reuses the last one's outer frames gives what a fresh one does, with fewer lookups") {
-  for (const size_t window_words : {128, 60}) {
-    RandomCalls calls(window_words);
-    LastWalk last_walk;
-    size_t fresh_lookups = 0;
-    size_t lookups = 0;
-    for (int sample = 0; sample < 5000; ++sample) {
-      calls.go_on();
-      StackEnd fresh_end{};
-      StackEnd end{};
-      const Walk fresh = calls.walk(window_words, nullptr, fresh_end);
-      fresh_lookups += std::exchange(calls.code.lookups, 0);
-      const Walk walk = calls.walk(window_words, &last_walk, end);
-      lookups += std::exchange(calls.code.lookups, 0);
-      REQUIRE(end == fresh_end);
-      REQUIRE(walk.addresses() == fresh.addresses());
-      REQUIRE((walk.cursor == fresh.cursor));
-    }
-    CHECK(lookups < fresh_lookups * 9 / 10);
-  }
-}
-
-TEST_CASE("a walk through a snapshot can reuse the last one's outer frames too") {
-  RandomCalls calls(1);
+/// Walks many stacks of `calls`, each afresh and with the last walk.
+void check_reuse(RandomCalls& calls, const std::function<Walk(LastWalk*, StackEnd&)>& walk_with) {
   LastWalk last_walk;
   size_t fresh_lookups = 0;
   size_t lookups = 0;
@@ -196,17 +175,32 @@ TEST_CASE("a walk through a snapshot can reuse the last one's outer frames too")
     calls.go_on();
     StackEnd fresh_end{};
     StackEnd end{};
-    LastWalk none;
-    const Walk fresh = calls.walk_snapshot(none, fresh_end);
+    const Walk fresh = walk_with(nullptr, fresh_end);
     fresh_lookups += std::exchange(calls.code.lookups, 0);
-    const Walk walk = calls.walk_snapshot(last_walk, end);
+    const Walk walk = walk_with(&last_walk, end);
     lookups += std::exchange(calls.code.lookups, 0);
-    REQUIRE(fresh_end == StackEnd::exact);
-    REQUIRE(end == StackEnd::exact);
+    REQUIRE(end == fresh_end);
     REQUIRE(walk.addresses() == fresh.addresses());
     REQUIRE((walk.cursor == fresh.cursor));
   }
   CHECK(lookups < fresh_lookups * 9 / 10);
+}
+
+TEST_CASE("a walk that reuses the last one's outer frames gives what a fresh one does, with fewer lookups") {
+  for (const size_t window_words : {128, 60}) {
+    RandomCalls calls(window_words);
+    check_reuse(calls,
+                [&](LastWalk* last_walk, StackEnd& end) { return calls.walk(window_words, last_walk, end); });
+  }
+}
+
+TEST_CASE("a walk through a snapshot can reuse the last one's outer frames too") {
+  RandomCalls calls(1);
+  check_reuse(calls, [&](LastWalk* last_walk, StackEnd& end) {
+    Walk walk = calls.walk_snapshot(last_walk, end);
+    REQUIRE(end == StackEnd::exact);
+    return walk;
+  });
 }
 
 TEST_CASE("a call that ends its function belongs to that function") {
