@@ -37,12 +37,12 @@ class Writer {
  public:
   explicit Writer(size_t rows) { put(rows); }
 
-  void put(uint64_t value) {
+  [[gnu::always_inline]] void put(uint64_t value) {
     for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
     bytes_ += static_cast<char>(value);
   }
   /// Writes the difference from `previous`, which becomes `value`.
-  void put_delta(uint64_t value, uint64_t& previous) {
+  [[gnu::always_inline]] void put_delta(uint64_t value, uint64_t& previous) {
     put(to_zigzag(value - previous));
     previous = value;
   }
@@ -65,15 +65,10 @@ class Reader {
   size_t rows(size_t columns) {
     return rest_.empty() ? 0 : get(std::min(kMaxTableRows, rest_.size() / columns));
   }
-  uint64_t get(uint64_t limit = UINT64_MAX) {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<uint8_t>(rest_.front());
-      rest_.remove_prefix(1);
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return at_most(value, limit);
-    }
-    throw Error("a stored column is cut short");
+  [[gnu::always_inline]] uint64_t get(uint64_t limit = UINT64_MAX) {
+    // Most values take one byte.
+    const bool is_one_byte = !rest_.empty() && static_cast<uint8_t>(rest_.front()) < 0x80;
+    return at_most(is_one_byte ? take_byte() : take_varint(), limit);
   }
   uint64_t get_delta(uint64_t& previous, uint64_t limit = UINT64_MAX) {
     previous += from_zigzag(get());
@@ -83,6 +78,21 @@ class Reader {
   Nanos get_time() { return static_cast<Nanos>(get(kMaxTime)); }
 
  private:
+  uint8_t take_byte() {
+    const auto byte = static_cast<uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return byte;
+  }
+  uint64_t take_varint() {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const uint8_t byte = take_byte();
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    throw Error("a stored column is cut short");
+  }
+
   std::string_view rest_;
 };
 

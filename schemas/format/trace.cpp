@@ -1,8 +1,8 @@
 #include "schemas/format/trace.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <tuple>
 
 namespace candor {
 
@@ -55,11 +55,17 @@ Events Events::pick(std::span<const uint32_t> positions) const {
 }
 
 std::vector<uint32_t> Events::by_thread() const {
-  std::vector<uint32_t> order(samples.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](uint32_t i) {
-    return std::tuple(samples[i].kind, samples[i].thread, samples[i].time, i);
-  });
+  std::map<std::pair<SampleKind, uint32_t>, std::vector<uint32_t>> groups;  // By kind and thread
+  for (uint32_t i = 0; i < samples.size(); ++i) groups[{samples[i].kind, samples[i].thread}].push_back(i);
+
+  const auto time_of = [&](uint32_t i) { return samples[i].time; };
+  std::vector<uint32_t> order;
+  order.reserve(samples.size());
+  for (auto& [key, group] : groups) {
+    // A thread's samples nearly always arrive in order of time.
+    if (!std::ranges::is_sorted(group, {}, time_of)) std::ranges::stable_sort(group, {}, time_of);
+    order.insert(order.end(), group.begin(), group.end());
+  }
   return order;
 }
 

@@ -229,7 +229,7 @@ struct Events {
   }
   /// The samples at `positions`, in that order, and nothing else.
   Events pick(std::span<const uint32_t> positions) const;
-  /// The positions of the samples, by thread and then by time.
+  /// The positions of the samples: by kind, then by thread, then by time.
   std::vector<uint32_t> by_thread() const;
   Nanos cpu_time() const;
 };

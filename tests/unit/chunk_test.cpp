@@ -4,6 +4,8 @@
 #include <rapidcheck.h>
 
 #include <cstring>
+#include <numeric>
+#include <tuple>
 
 #include "schemas/format/columns.h"
 #include "schemas/format/envelope.h"
@@ -42,6 +44,23 @@ TEST_CASE("a chunk reads back as it was written") {
     RC_ASSERT((chunk.sealed && !chunk.damaged && chunk.id == ChunkId{7, 3, 3} && chunk.run->host == "host"));
     RC_ASSERT(spelled_out(chunk.trace) == written.samples);
     RC_ASSERT(chunk.trace.events.ticks.size() == 1U + blocks % 4);
+  }));
+}
+
+TEST_CASE("samples are ordered by kind, thread and time, and equal ones keep their order") {
+  CHECK(rc::check([](const std::vector<std::tuple<bool, uint8_t, uint8_t>>& choices) {
+    Events events;
+    for (const auto& [waits, thread, time] : choices) {
+      const SampleKind kind = waits ? SampleKind::wait : SampleKind::cpu;
+      events.add({.time = time % 8, .thread = thread % 3U, .kind = kind}, {});
+    }
+    std::vector<uint32_t> expected(choices.size());
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, {}, [&](uint32_t position) {
+      const Sample& sample = events.samples[position];
+      return std::tuple(sample.kind, sample.thread, sample.time);
+    });
+    RC_ASSERT(events.by_thread() == expected);
   }));
 }
 
