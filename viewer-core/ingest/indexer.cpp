@@ -63,6 +63,9 @@ void Indexer::add(Recording& recording, uint32_t id, const std::function<void(do
   const int64_t earlier_blocks = last_block(database_);
   Audit audit;
   add_chunks(recording, audit, offset, progress);
+  // The database would be idle while blame within teams is worked out.
+  const bool is_last = id == frame_.recordings;
+  if (is_last && teams_.any_runtime()) sample_tables_.end_samples();
   joiner_.end_recording();
   const StretchExtent extent = stretches_.end_recording();
   teams_.end_recording(first_thread);

@@ -136,7 +136,12 @@ void SampleTables::count(const Sample& sample, bool joined) {
   if (leaf.shared != 0) shared_[leaf.shared] += sample.weight;
 }
 
+void SampleTables::end_samples() {
+  writing_totals_ = std::async(std::launch::async, [this] { totals_.flush(); });
+}
+
 void SampleTables::finish(RunTables& run_tables) {
+  if (writing_totals_.valid()) writing_totals_.get();
   totals_.flush();
   writer_.finish();
   rows_.flush();

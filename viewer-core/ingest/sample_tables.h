@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <future>
 #include <unordered_map>
 
 #include "viewer-core/ingest/catalog.h"
@@ -23,6 +24,8 @@ class SampleTables {
   /// `joined` says for each whether its stack was.
   void add(const Events& events, const std::vector<bool>& joined, WallClock& wall, const Manifest& manifest,
            Nanos offset);
+  /// Starts to write the sums by stack on another thread. No samples may follow.
+  void end_samples();
   /// Completes the tables, their entries in `meta`, and the facts.
   void finish(RunTables& run_tables);
 
@@ -57,6 +60,7 @@ class SampleTables {
   int64_t joined_stacks_ = 0;
   Nanos parallel_wall_ = 0;
   Nanos preempted_ = 0;
+  std::future<void> writing_totals_;  // Last, so that it ends before the rest
 };
 
 }  // namespace candor
