@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <mutex>
 
 #include "collector/host/machine.h"
 #include "collector/host/mapped_file.h"
@@ -72,6 +73,9 @@ class LiveHost final : public Host {
   }
 
   bool is_local(const Fd& file) const override {
+    // statfs would ask the server of a network file system.
+    std::call_once(has_read_mounts_,
+                   [this] { local_disks_ = local_disks_in(read_file("/proc/self/mountinfo").value_or("")); });
     struct stat status{};
     return fstat(file.get(), &status) == 0 && local_disks_.contains(status.st_dev);
   }
@@ -81,8 +85,8 @@ class LiveHost final : public Host {
   }
 
  private:
-  // statfs would ask the server of a network file system.
-  const std::set<uint64_t> local_disks_ = local_disks_in(read_file("/proc/self/mountinfo").value_or(""));
+  mutable std::once_flag has_read_mounts_;
+  mutable std::set<uint64_t> local_disks_;
 };
 
 }  // namespace
