@@ -26,8 +26,7 @@ class StackMemory {
 
   bool holds(uint64_t address, uint64_t word) {
     const uint64_t offset = address - base_;
-    const bool is_inside = offset < window_.size() && window_.size() - offset >= sizeof word;
-    if (is_inside) return std::memcmp(window_.data() + offset, &word, sizeof word) == 0;
+    if (has_word_at(offset)) return std::memcmp(window_.data() + offset, &word, sizeof word) == 0;
     uint64_t found = 0;
     return beyond_ && beyond_->read(address, found) && found == word;
   }
@@ -52,9 +51,13 @@ class StackMemory {
   static constexpr uint64_t kCacheLine = 64;
   static constexpr uint64_t kLookAhead = 12 * kCacheLine;
 
+  bool has_word_at(uint64_t offset) const {
+    return offset < window_.size() && window_.size() - offset >= sizeof(uint64_t);
+  }
+
   [[gnu::always_inline]] bool read_in_window(uint64_t address, uint64_t& word) {
     const uint64_t offset = address - base_;
-    if (offset >= window_.size() || window_.size() - offset < sizeof word) return false;
+    if (!has_word_at(offset)) return false;
     // Another CPU wrote the window, and the next frames lie just above. Whole steps keep this branch rare.
     if (offset + kLookAhead > fetched_) {
       fetched_ = std::max(fetched_, offset);
